@@ -1,0 +1,1 @@
+"""herdcast: genomic prediction as a service."""

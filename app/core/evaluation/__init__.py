@@ -1,0 +1,1 @@
+"""Folds, accuracy and studies."""

@@ -1,0 +1,1 @@
+"""Packed calls and what is computed from them alone."""

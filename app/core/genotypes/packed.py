@@ -1,0 +1,125 @@
+"""Calls at two bits each.
+
+A call is 0, 1 or 2 copies of the counted allele, or MISSING. Packed calls are uint64 of shape (n_rows, 2, n_words):
+bit k of a row's first plane says "homozygous", and of its second "2 or missing". Rows are padded with zero bits to
+whole vectors of 512. Rows are animals unless said otherwise; `transpose` makes them markers.
+"""
+
+import numpy as np
+
+from app.core.parallel import in_parallel, kernel, spans
+
+MISSING = 3
+
+
+def n_words(n_columns: int) -> int:
+    return -(-n_columns // 512) * 8
+
+
+def empty(n_rows: int, n_columns: int) -> np.ndarray:
+    """Return zeroed packed calls that start on a cache line, so that no vector load straddles two."""
+    size = n_rows * 2 * n_words(n_columns)
+    buffer = np.zeros(size + 8, np.uint64)
+    start = -buffer.ctypes.data % 64 // 8
+    return buffer[start : start + size].reshape(n_rows, 2, n_words(n_columns))
+
+
+def pack(codes: np.ndarray) -> np.ndarray:
+    """Pack integer calls of shape (n_rows, n_columns)."""
+    codes = np.asarray(codes, np.uint8)
+    calls = empty(*codes.shape)
+    planes = calls.view(np.uint8)[:, :, : -(-codes.shape[1] // 8)]
+    planes[:, 0] = np.packbits(~codes & 1, axis=1, bitorder="little")
+    planes[:, 1] = np.packbits(codes & 2, axis=1, bitorder="little")
+    return calls
+
+
+def unpack(calls: np.ndarray, n_columns: int) -> np.ndarray:
+    """Return uint8 calls of shape (n_rows, n_columns)."""
+    bits = np.unpackbits(calls.view(np.uint8), axis=2, count=n_columns, bitorder="little")
+    return (bits[:, 0] ^ 1) + bits[:, 1] + bits[:, 1]
+
+
+def transpose(calls: np.ndarray, n_columns: int) -> np.ndarray:
+    """Swap rows and columns: animals by markers becomes markers by animals, and back."""
+    result = empty(n_columns, len(calls))
+    in_parallel(lambda rows: _transpose(calls, result, rows.start, rows.stop), spans(len(calls), 512))
+    return result
+
+
+def take(calls: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Return the packed `unpacked[rows][:, columns]`; a column of −1 is all missing."""
+    result = empty(len(rows), len(columns))
+    rows, columns = np.asarray(rows, np.int64), np.asarray(columns, np.int64)
+    if len(rows) and len(columns):
+        runs = _runs(columns)
+        in_parallel(lambda span: _take(calls, rows[span], runs, result[span]), spans(len(rows), 512))
+    return result
+
+
+def row_counts(calls: np.ndarray, n_columns: int) -> np.ndarray:
+    """Return how many calls of each row are 0, 1, 2 and missing, as (n_rows, 4)."""
+    counts = np.empty((len(calls), 4), np.int64)
+
+    def count(rows: slice) -> None:
+        homozygous, high = np.bitwise_count(calls[rows]).sum(axis=2, dtype=np.int64).T
+        twos = np.bitwise_count(calls[rows, 0] & calls[rows, 1]).sum(axis=1, dtype=np.int64)
+        counts[rows] = np.column_stack([homozygous - twos, n_columns - homozygous - high + twos, twos, high - twos])
+
+    in_parallel(count, spans(len(calls), max(1, 2**17 // max(1, calls.shape[2]))))
+    return counts
+
+
+def column_counts(calls: np.ndarray, n_columns: int, rows: np.ndarray) -> np.ndarray:
+    """Return how many calls of each column are 0, 1, 2 and missing among `rows`, as (n_columns, 4)."""
+    counts = np.zeros((n_columns, 4), np.int64)
+    for span in spans(len(rows), 2048):
+        counts += row_counts(transpose(calls[rows[span]], n_columns), span.stop - span.start)
+    return counts
+
+
+def _runs(columns: np.ndarray) -> np.ndarray:
+    """Return (target, source, length) for each stretch of consecutive columns that stays in one word of each side."""
+    target = np.arange(len(columns))
+    follows = np.r_[False, np.where(columns[1:] < 0, columns[:-1] < 0, np.diff(columns) == 1)]
+    starts = np.flatnonzero(~follows | (target % 64 == 0) | (columns % 64 == 0))
+    return np.column_stack([starts, columns[starts], np.diff(starts, append=len(columns))])
+
+
+@kernel
+def _take(calls: np.ndarray, rows: np.ndarray, runs: np.ndarray, result: np.ndarray) -> None:
+    for i in range(len(rows)):
+        row, out = calls[rows[i]], result[i]
+        for r in range(len(runs)):
+            target, source = runs[r, 0], runs[r, 1]
+            mask = ~np.uint64(0) >> np.uint64(64 - runs[r, 2])
+            homozygous, high = np.uint64(0), mask
+            if source >= 0:
+                homozygous = row[0, source >> 6] >> np.uint64(source & 63) & mask
+                high = row[1, source >> 6] >> np.uint64(source & 63) & mask
+            out[0, target >> 6] |= homozygous << np.uint64(target & 63)
+            out[1, target >> 6] |= high << np.uint64(target & 63)
+
+
+@kernel
+def _transpose(calls: np.ndarray, result: np.ndarray, start: int, stop: int) -> None:
+    """Transpose up to 512 rows as eight 64 × 64 bit blocks side by side, by swapping ever smaller quadrants."""
+    block = np.zeros(512, np.uint64)
+    for word in range(-(-len(result) // 64)):
+        for plane in range(2):
+            block[:] = 0
+            for i in range(stop - start):
+                block[(i & 63) * 8 + (i >> 6)] = calls[start + i, plane, word]
+            width, mask = 32, np.uint64(0xFFFFFFFF)
+            while width:
+                for first in range(0, 512, 16 * width):
+                    upper, lower = block[first : first + 8 * width], block[first + 8 * width : first + 16 * width]
+                    for k in range(8 * width):
+                        swapped = (upper[k] >> np.uint64(width) ^ lower[k]) & mask
+                        upper[k] ^= swapped << np.uint64(width)
+                        lower[k] ^= swapped
+                width >>= 1
+                mask ^= mask << np.uint64(width)
+            for bit in range(min(64, len(result) - 64 * word)):
+                for k in range(8):
+                    result[64 * word + bit, plane, (start >> 6) + k] = block[bit * 8 + k]

@@ -1,0 +1,49 @@
+"""A genotype set: named animals, named markers and their packed calls."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Markers:
+    """Arrays with one row a marker.
+
+    `alleles` maps a naming ("ab", "top", "forward", or "unknown" for nucleotides of an unstated strand) to text of
+    shape (n_markers, 2): the other allele, then the counted one, "" where the file never showed it. It is empty
+    when the file names no alleles.
+    """
+
+    names: np.ndarray
+    alleles: dict[str, np.ndarray] = field(default_factory=dict)
+    chromosomes: np.ndarray | None = None
+    positions: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def take(self, index: np.ndarray) -> "Markers":
+        return Markers(
+            self.names[index],
+            {naming: pairs[index] for naming, pairs in self.alleles.items()},
+            None if self.chromosomes is None else self.chromosomes[index],
+            None if self.positions is None else self.positions[index],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Genotypes:
+    """Animal IDs and marker names are unique text. `parents` is (n_animals, 2), sire then dam, "" where unknown."""
+
+    animals: np.ndarray
+    markers: Markers
+    calls: np.ndarray  # See `packed`.
+    parents: np.ndarray | None = None
+
+    def to_state(self) -> dict[str, Any]:
+        return {**vars(self), "markers": dict(vars(self.markers))}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        return cls(**{**state, "markers": Markers(**state["markers"])})

@@ -1,0 +1,1 @@
+"""Prediction methods, one a file; `registry` names them."""

@@ -1,0 +1,1 @@
+"""The mixed model that every method and study rests on."""

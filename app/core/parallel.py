@@ -1,0 +1,35 @@
+"""Compiled kernels and the threads that run them.
+
+numba's own threading layer is unsafe when several threads call it, so kernels are serial and release the GIL.
+"""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import joblib
+import numba
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+N_CORES: int = joblib.cpu_count()  # Heeds affinity and container quotas.
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function, cached on disk and free of the GIL. Indices are not checked."""
+    return numba.njit(function, cache=True, nogil=True, error_model="numpy")
+
+
+def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Return `[function(item) for item in items]`, computed on every core."""
+    work = list(items)
+    if len(work) < 2:
+        return [function(item) for item in work]
+    with ThreadPoolExecutor(N_CORES) as pool:
+        return list(pool.map(function, work))
+
+
+def spans(total: int, size: int) -> list[slice]:
+    """Cut `range(total)` into slices of `size`; the last may be shorter."""
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]

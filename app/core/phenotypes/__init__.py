@@ -1,0 +1,1 @@
+"""Trait tables and the records drawn from them."""
