@@ -3,12 +3,14 @@
 numba's own threading layer is unsafe when several threads call it, so kernels are serial and release the GIL.
 """
 
+import math
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import joblib
 import numba
+import numpy as np
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -19,6 +21,19 @@ N_CORES: int = joblib.cpu_count()  # Heeds affinity and container quotas.
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function, cached on disk and free of the GIL. Indices are not checked."""
     return numba.njit(function, cache=True, nogil=True, error_model="numpy")
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a small part of a kernel into its callers."""
+    return numba.njit(function, forceinline=True, error_model="numpy")
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """Return zeros that start on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    buffer = np.zeros(size + 64, np.uint8)
+    start = -buffer.ctypes.data % 64
+    return buffer[start : start + size].view(dtype).reshape(shape)
 
 
 def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:

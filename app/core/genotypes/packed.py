@@ -7,7 +7,7 @@ whole vectors of 512. Rows are animals unless said otherwise; `transpose` makes 
 
 import numpy as np
 
-from app.core.parallel import in_parallel, kernel, spans
+from app.core.parallel import aligned_zeros, in_parallel, kernel, spans
 
 MISSING = 3
 
@@ -17,11 +17,7 @@ def n_words(n_columns: int) -> int:
 
 
 def empty(n_rows: int, n_columns: int) -> np.ndarray:
-    """Return zeroed packed calls that start on a cache line, so that no vector load straddles two."""
-    size = n_rows * 2 * n_words(n_columns)
-    buffer = np.zeros(size + 8, np.uint64)
-    start = -buffer.ctypes.data % 64 // 8
-    return buffer[start : start + size].reshape(n_rows, 2, n_words(n_columns))
+    return aligned_zeros((n_rows, 2, n_words(n_columns)), np.uint64)
 
 
 def pack(codes: np.ndarray) -> np.ndarray:

@@ -1,0 +1,159 @@
+"""Genomic relationships from packed calls, by AND and popcount.
+
+With S the calls coded −1, 0, 1 (0 where missing), μ their means and E holding μ at the missing calls only,
+Z = S − 1μ′ + E. So between two groups of animals
+
+    Z₁Z₂′ = S₁S₂′ − S₁μ1′ − 1μ′S₂′ + μ′μ + E₁W₂′ + W₁E₂′,    W = S − 1μ′ + E / 2:
+
+an integer product, a rank-one centring, and a sparse correction that makes missing calls exact.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from app.core.genotypes import packed
+from app.core.genotypes.centred import Centred, decode
+from app.core.parallel import aligned_zeros, in_parallel, inlined, kernel, spans
+from app.core.simd import LANES, load, popcount, splat, store, total
+
+TILE = 128  # Animals a side: with WORDS words of each they stay in the second-level cache.
+WORDS = 256
+CHUNK = 2048  # Markers of W, 64 animals wide, that are decoded at a time.
+FEW = 4  # Up to this many animals are quicker as products with the other side's Z.
+
+
+def gram(a: Centred, b: Centred | None = None, *, dtype: type = np.float32) -> np.ndarray:
+    """Return G between the animals of `a` and those of `b`, or among those of `a`."""
+    other = a if b is None else b
+    if b is not None and 0 < len(a) <= FEW:
+        return (np.stack([b.times(z) for z in a.dense()]) / a.scale).astype(dtype)
+    out, a_offsets = _missing_correction(a, other, dtype)
+    mirrored, b_offsets = (out, a_offsets) if b is None else _missing_correction(b, a, dtype)
+
+    def fill(tile: tuple[slice, slice]) -> None:
+        rows, columns = tile
+        sums = a_offsets[rows, None] + b_offsets[columns] + out[rows, columns] + mirrored[columns, rows].T
+        _add_products(a.calls[rows], other.calls[columns], sums)
+        out[rows, columns] = sums / a.scale
+        if b is None:
+            out[columns, rows] = out[rows, columns].T
+
+    tiles = [(r, c) for r in spans(len(a), 2 * TILE) for c in spans(len(other), 2 * TILE)]
+    in_parallel(fill, [(r, c) for r, c in tiles if b is not None or c.start <= r.start])
+    return out
+
+
+def _missing_correction(a: Centred, b: Centred, dtype: type) -> tuple[np.ndarray, np.ndarray]:
+    """Return E₁W₂′, and a's half of the centring, μ′μ / 2 − S₁μ."""
+    centres, out = a.centres, np.zeros((len(a), len(b)), dtype)
+    counts = np.zeros((-(-len(centres) // CHUNK), len(a)), np.int64)
+    offsets = np.empty(len(a))
+    blocks = spans(len(a), 512)
+    in_parallel(lambda rows: _survey(a.calls, centres, rows.start, rows.stop, counts, offsets), blocks)
+    starts = np.r_[0, np.cumsum(counts)]
+    if starts[-1] == 0:
+        return out, offsets
+    gaps = np.empty(starts[-1], np.uint16)
+    in_parallel(lambda rows: _list_gaps(a.calls, rows.start, rows.stop, starts, gaps), blocks)
+
+    def correct(animals: slice) -> None:
+        by_marker = packed.transpose(b.calls[animals], b.n_markers).view(np.uint16)
+        table = aligned_zeros((CHUNK, 64), np.float32)
+        for lanes in spans(animals.stop - animals.start, 64):
+            sums = aligned_zeros((len(a), 64), np.float32)
+            _sum_gaps(by_marker, lanes.start // LANES, centres, starts, gaps, table, sums)
+            out[:, animals][:, lanes] = sums[:, : lanes.stop - lanes.start]
+
+    in_parallel(correct, spans(len(b), 512))
+    return out, offsets
+
+
+@kernel
+def _survey(
+    calls: np.ndarray, centres: np.ndarray, start: int, stop: int, counts: np.ndarray, offsets: np.ndarray
+) -> None:
+    """Count each animal's missing calls in each chunk, and set offsets = μ′μ / 2 − Sμ."""
+    bits, zero, half_square = calls.view(np.uint16), splat(0.0), np.sum(centres.astype(np.float64) ** 2) / 2
+    width = calls.shape[2]
+    for i in range(start, stop):
+        offsets[i] = half_square
+        for word in range(0, width, 8):
+            homozygous, high = load(calls, 2 * i * width + word), load(calls, (2 * i + 1) * width + word)
+            counts[word // (CHUNK // 64), i] += total(popcount(high ^ (homozygous & high)))
+            sums = zero  # Short single-precision sums, added up in double precision.
+            for k in range(4 * word, 4 * word + 32):
+                sums = sums + decode(bits[i, 0, k], bits[i, 1, k], zero, zero) * load(centres, k * LANES)
+            offsets[i] -= total(sums)
+
+
+@kernel
+def _list_gaps(calls: np.ndarray, start: int, stop: int, starts: np.ndarray, gaps: np.ndarray) -> None:
+    """List the missing calls' places within their chunk, by chunk and then by animal."""
+    for i in range(start, stop):
+        for first in range(0, calls.shape[2], CHUNK // 64):
+            at = starts[first // (CHUNK // 64) * len(calls) + i]
+            for word in range(first, min(first + CHUNK // 64, calls.shape[2])):
+                missing = calls[i, 1, word] & ~calls[i, 0, word]
+                while missing:
+                    gaps[at] = 64 * (word - first) + trailing_zeros(missing)
+                    missing &= missing - np.uint64(1)
+                    at += 1
+
+
+@kernel
+def _sum_gaps(
+    by_marker: np.ndarray,
+    lane: int,
+    centres: np.ndarray,
+    starts: np.ndarray,
+    gaps: np.ndarray,
+    table: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """sums = E₁W₂′ for 64 animals of the second group."""
+    for first in range(0, len(by_marker), CHUNK):
+        for k in range(first, min(first + CHUNK, len(by_marker))):
+            centre, missing = splat(centres[k]), splat(-centres[k] / 2)
+            for v in range(4):
+                W = decode(by_marker[k, 0, lane + v], by_marker[k, 1, lane + v], centre, missing)
+                store(table, 64 * (k - first) + LANES * v, centre * W)
+        for i in range(len(sums)):
+            s0 = s1 = s2 = s3 = splat(0.0)
+            row = first // CHUNK * len(sums) + i
+            for gap in gaps[starts[row] : starts[row + 1]]:
+                at = 64 * np.int64(gap)
+                s0, s1 = s0 + load(table, at), s1 + load(table, at + 16)
+                s2, s3 = s2 + load(table, at + 32), s3 + load(table, at + 48)
+            for v, part in enumerate((s0, s1, s2, s3)):
+                store(sums, 64 * i + LANES * v, load(sums, 64 * i + LANES * v) + part)
+
+
+@inlined
+def _count(counts: Any, calls: np.ndarray, at: int, homozygous: Any, high: Any) -> Any:
+    """Add 512 markers to the counts of (both homozygous, and of those, opposite)."""
+    both = load(calls, at) & homozygous
+    return counts[0] + popcount(both), counts[1] + popcount(both & (load(calls, at + calls.shape[2]) ^ high))
+
+
+@kernel
+def _add_products(a: np.ndarray, b: np.ndarray, sums: np.ndarray) -> None:
+    """sums += S₁S₂′ = both homozygous − 2 × opposite, for four animals of `a` at a time."""
+    width, last = a.shape[2], len(a) - 1
+    for first_column in range(0, len(b), TILE):
+        for first_word in range(0, width, WORDS):
+            for i in range(0, len(a), 4):
+                r0, r1 = 2 * width * i, 2 * width * min(i + 1, last)
+                r2, r3 = 2 * width * min(i + 2, last), 2 * width * min(i + 3, last)
+                for j in range(first_column, min(first_column + TILE, len(b))):
+                    c0 = c1 = c2 = c3 = (splat(0), splat(0))
+                    for word in range(first_word, min(first_word + WORDS, width), 8):
+                        homozygous, high = load(b, 2 * width * j + word), load(b, 2 * width * j + width + word)
+                        c0 = _count(c0, a, r0 + word, homozygous, high)
+                        c1 = _count(c1, a, r1 + word, homozygous, high)
+                        c2 = _count(c2, a, r2 + word, homozygous, high)
+                        c3 = _count(c3, a, r3 + word, homozygous, high)
+                    for k, (both, opposite) in enumerate((c0, c1, c2, c3)):
+                        if i + k <= last:
+                            sums[i + k, j] += total(both - opposite - opposite)
