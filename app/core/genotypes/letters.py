@@ -1,0 +1,140 @@
+"""How the calls of one side read in the alleles of another, marker by marker and call by call.
+
+Each call is judged by its own letters, never by the pair that the file shows at the marker: an animal alone shows
+only one allele at most markers, and must be read as it would be in a batch.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from app.core.errors import InputError
+from app.core.genotypes import packed
+from app.core.genotypes.packed import MISSING
+from app.core.genotypes.sets import Markers
+from app.core.parallel import kernel, spans
+
+# A reading is the call in its two low bits, and above them:
+FLIPPED = 4  # It was read on the other strand.
+DOUBTFUL = 8  # It is right only if both sides use one strand.
+
+STRANDS = ("ab", "top", "forward")  # Namings that mean the same in every file.
+_COMPLEMENTS = str.maketrans("ACGT", "TGCA")
+_A, _C, _G, _T = map(ord, "ACGT")
+
+
+def comparable(theirs: Markers, ours: Markers) -> list[tuple[str, str]]:
+    """Return the pairs of namings in which two sides that both name their alleles can be compared."""
+    for naming in STRANDS:
+        if naming in theirs.alleles and naming in ours.alleles:
+            return [(naming, naming)]
+    pairs = [(a, b) for a in theirs.alleles for b in ours.alleles if "ab" not in (a, b)]
+    if not pairs:
+        raise InputError(
+            "One side names its alleles A and B and the other by nucleotide, and nothing says which nucleotide is A. "
+            "Send the genotypes in the same coding as the reference, or as a long FinalReport that has both."
+        )
+    return pairs
+
+
+def readings(theirs: np.ndarray, ours: np.ndarray, *, same_strand: bool) -> np.ndarray:
+    """Return how calls 0, 1 and 2 in the allele pairs `theirs` read in `ours`, as (3, n_markers)."""
+    return _readings(_keys(theirs), _keys(ours), same_strand)
+
+
+def completed(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """Return our allele pairs with the letters that our animals never showed filled in from `theirs`."""
+    pairs = ours.astype(np.result_type(ours, theirs))
+    for j in np.flatnonzero((ours == "").any(axis=1)):
+        named, shown = "".join(ours[j]), [letter for letter in theirs[j].tolist() if letter]
+        if not named:
+            pairs[j] = theirs[j]
+            continue
+        opposite = [letter.translate(_COMPLEMENTS) for letter in shown]
+        new = [
+            letter for letter in (opposite if named in opposite and named not in shown else shown) if letter != named
+        ]
+        if len(new) == 1:
+            pairs[j, int(ours[j, 1] == "")] = new[0]
+    return pairs
+
+
+def recode(calls: np.ndarray, table: np.ndarray) -> None:
+    """Replace, in place, call c of marker j by the low bits of `table[c, j]`. Missing calls stay missing."""
+    planes = packed.pack(table & 3)
+    for block, held in _by_call(calls):
+        missing = block[:, 1] & ~block[:, 0]
+        block[:] = (held[0][:, None] & planes[0]) | (held[1][:, None] & planes[1]) | (held[2][:, None] & planes[2])
+        block[:, 1] |= missing
+
+
+def count(calls: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    """Return how many of each animal's calls are marked, as (n_kinds, n_animals); `marked` is (n_kinds, 3, n_markers)."""
+    masks = np.zeros((len(marked), 3, calls.shape[2]), np.uint64)
+    masks.view(np.uint8)[:, :, : -(-marked.shape[2] // 8)] = np.packbits(marked, axis=2, bitorder="little")
+    counts = [
+        [np.bitwise_count((held[0] & mask[0]) | (held[1] & mask[1]) | (held[2] & mask[2])).sum(1) for mask in masks]
+        for _, held in _by_call(calls)
+    ]
+    return np.concatenate(counts, axis=1).astype(np.int64)
+
+
+def _by_call(calls: np.ndarray) -> Iterator[tuple[np.ndarray, tuple[np.ndarray, ...]]]:
+    """Yield blocks of rows that fit the cache, with the bits of their calls 0, 1 and 2."""
+    for span in spans(len(calls), max(1, 2**14 // calls.shape[2])):
+        homozygous, high = calls[span, 0], calls[span, 1]
+        yield calls[span], (homozygous & ~high, ~(homozygous | high), homozygous & high)
+
+
+def _keys(pairs: np.ndarray) -> np.ndarray:
+    """Return a number for each allele: 0 for "", the code point for one letter, a hash for more."""
+    points = np.ascontiguousarray(pairs).view(np.uint32).reshape(len(pairs), 2, -1)
+    keys = points[:, :, 0].astype(np.int64)
+    for k in range(1, points.shape[2]):
+        keys += points[:, :, k].astype(np.int64) * pow(1_000_003, k, 2**61 - 1)
+    return keys
+
+
+@kernel
+def _complement(letter: int) -> int:
+    return _A + _T - letter if letter in (_A, _T) else _C + _G - letter if letter in (_C, _G) else -1
+
+
+@kernel
+def _homozygote(letter: int, other: int, counted: int, may_flip: bool) -> int:
+    if letter == counted:
+        return 2
+    if letter == other:
+        return 0
+    if counted == 0 or other == 0:  # Only one of our alleles has a name, so any other letter is the second.
+        return 2 if counted == 0 else 0
+    if may_flip and _complement(letter) == counted:
+        return 2 | FLIPPED
+    return FLIPPED if may_flip and _complement(letter) == other else MISSING
+
+
+@kernel
+def _readings(theirs: np.ndarray, ours: np.ndarray, same_strand: bool) -> np.ndarray:
+    table = np.full((3, len(ours)), MISSING, np.uint8)
+    for j in range(len(ours)):
+        a, b, x, y = theirs[j, 0], theirs[j, 1], ours[j, 0], ours[j, 1]
+        if (a == 0 and b == 0) or (x == 0 and y == 0):
+            continue
+        may_flip = (x == 0 or _complement(x) > 0) and (y == 0 or _complement(y) > 0)
+        low, high = _homozygote(a, x, y, may_flip), _homozygote(b, x, y, may_flip)
+        if a == 0:  # An allele with no name, as in a PLINK .raw, is whichever the named one is not.
+            low = high if high == MISSING else high ^ 2
+        if b == 0:
+            high = low if low == MISSING else low ^ 2
+        middle = 1 | (low & FLIPPED) if low != MISSING and high == low ^ 2 else MISSING
+        if x == 0 or y == 0:
+            named = x + y
+            if middle == MISSING and may_flip and _complement(named) in (a, b):
+                middle = 1 | FLIPPED
+            if not same_strand and may_flip:
+                low |= DOUBTFUL * (a in (named, _complement(named)))
+                high |= DOUBTFUL * (b in (named, _complement(named)))
+        elif not same_strand and _complement(x) == y:
+            low, middle, high = low | DOUBTFUL, middle | DOUBTFUL, high | DOUBTFUL
+        table[0, j], table[1, j], table[2, j] = low, middle, high
+    return table

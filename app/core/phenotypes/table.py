@@ -1,0 +1,127 @@
+"""A table of records: one row a record, one column a trait or an effect."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any, Self
+
+import numpy as np
+
+from app.core.errors import InputError
+
+is_number = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?").fullmatch
+_is_code = re.compile(r"0[0-9]+|[0-9]{16,}").fullmatch
+MISSING_CODES = (-9, -99, -999, -9999, -99999, -999999, -99.9, -999.9, -999.99, 999, 9999, 99999, 999999)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Cells are text with decimal points and ISO dates, "" where missing; a column gets its type when it is used."""
+
+    animals: np.ndarray
+    lines: np.ndarray
+    cells: dict[str, np.ndarray]
+    better: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_columns(cls, animals: Any, columns: Mapping[str, Any], *, better: Mapping[str, str] | None = None) -> Self:
+        """Build a table from numbers, dates or text; NaN, NaT and None are missing."""
+        cells = {name: _as_text(values) for name, values in columns.items()}
+        return cls(np.asarray(animals, str), np.arange(len(animals)) + 2, cells, dict(better or {}))
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        return cls(**state)
+
+    def to_state(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.cells)
+
+    def name(self, column: str) -> str:
+        """Return the stored spelling of a column given in any letter case."""
+        for name in self.cells:
+            if name.casefold() == column.strip().casefold():
+                return name
+        raise InputError(f"The phenotypes have no column {column!r}. Their columns are: {', '.join(self.cells)}.")
+
+    def labels(self, column: str) -> np.ndarray:
+        return np.asarray(self.cells[self.name(column)])
+
+    def numbers(self, column: str) -> np.ndarray:
+        """Return float64, NaN where missing. Text is refused, and so is a code such as −999 among ordinary values."""
+        cells = self.labels(column)
+        values = _floats(cells)
+        self._refuse(column, np.isnan(values) & (cells != ""), "is not a number")
+        self._refuse(column, _missing_codes(values), "looks like a code for a missing record")
+        return values
+
+    def dates(self, column: str) -> np.ndarray:
+        """Return datetime64[D], NaT where missing."""
+        cells = self.labels(column)
+        distinct, index = np.unique(cells, return_inverse=True)
+        dates = np.array([_date(cell) for cell in distinct.tolist()], "datetime64[D]")[index]
+        self._refuse(column, np.isnat(dates) & (cells != ""), "is not a date such as 2024-03-31")
+        return dates
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Return the records as understood: numbers as numbers, the rest as text, None where missing."""
+        columns = {"animal_id": self.animals.tolist()} | {
+            name: _understood(cells) for name, cells in self.cells.items()
+        }
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def _refuse(self, column: str, wrong: np.ndarray, fault: str) -> None:
+        if wrong.any():
+            row, count = wrong.argmax(), wrong.sum()
+            raise InputError(
+                f"Column {self.name(column)!r}, line {self.lines[row]} (animal {self.animals[row]}): "
+                f"{str(self.labels(column)[row])!r} {fault}{f' ({count} such records)' if count > 1 else ''}. "
+                "Correct it, or upload the phenotypes again with that value declared in `missing`."
+            )
+
+
+def _as_text(values: Any) -> np.ndarray:
+    array = np.asarray(values)
+    if array.dtype.kind == "U":
+        return array
+    return np.array(["" if value is None or value != value else str(value) for value in array.tolist()], str)
+
+
+def _floats(cells: np.ndarray) -> np.ndarray:
+    values = np.array([float(cell) if is_number(cell) else np.nan for cell in cells.tolist()], np.float64)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _date(cell: str) -> date | None:
+    """Read 2024-03-31 or 20240331."""
+    try:
+        return date.fromisoformat(cell)
+    except ValueError:
+        return None
+
+
+def _missing_codes(values: np.ndarray) -> np.ndarray:
+    """Mark the usual codes for "missing", but only where the other values show that they are not measurements."""
+    coded = np.isin(values, MISSING_CODES)
+    others = values[~coded & ~np.isnan(values)]
+    found = np.zeros(len(values), bool)
+    if coded.any() and len(others):
+        commonest = np.unique(others, return_counts=True)[1].max()
+        for code in np.unique(values[coded]):
+            gap = max(others.min() - code, code - others.max())
+            remote = gap > (1 if code <= -999 else 5) * others.std() or code < 0 <= others.min()
+            heaped = code <= -999 and (values == code).sum() > 3 * commonest
+            found |= (values == code) & (remote or heaped)
+    return found
+
+
+def _understood(cells: np.ndarray) -> list[Any]:
+    texts, values = cells.tolist(), _floats(cells)
+    # Pen 007 and a parent's 18-digit ID are names: as numbers they would come back changed.
+    if (np.isnan(values) & (cells != "")).any() or any(map(_is_code, texts)):
+        return [text or None for text in texts]
+    return [None if value != value else int(value) if value.is_integer() else value for value in values.tolist()]

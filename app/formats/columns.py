@@ -1,0 +1,82 @@
+"""Give a phenotype table's columns one spelling of missing values, numbers and dates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from app.core.errors import InputError
+from app.core.phenotypes.table import is_number
+from app.formats import cells
+
+MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", ".", "-", "--", "–", "?"})
+MAX_CELL = 200
+
+
+@dataclass(frozen=True)
+class Columns:
+    file: str
+    lines: list[int]
+    cells: dict[str, Sequence[str]]
+
+    def place(self, name: str, cell: str) -> str:
+        return f"{self.file}, line {self.lines[self.cells[name].index(cell)]}, column {name!r}"
+
+
+def tidy(
+    columns: Columns, *, separator: str, missing: Sequence[str], decimal: str | None, day_first: bool | None
+) -> dict[str, np.ndarray]:
+    """Return the columns as `Table` holds them. `separator` is "" for a workbook."""
+    absent = MISSING | {word.strip().casefold() for word in missing}
+    codes = {float(number) for word in missing if (number := cells.as_number(word.strip().replace(",", "."), "."))}
+    distinct = {
+        name: [cell for cell in dict.fromkeys(column) if cell.casefold() not in absent]
+        for name, column in columns.cells.items()
+    }
+    dated = [name for name in distinct if cells.is_dated(distinct[name])]
+    numeric = [name for name in distinct if name not in dated and cells.is_numeric(distinct[name])]
+    shown = {mark for name in numeric for mark in cells.marks_shown(distinct[name][:1000])}
+    orders = {name: cells.orders_shown(distinct[name]) for name in dated}
+    tidied = {}
+    for name, column in columns.cells.items():
+        respelt = {cell: cell[:MAX_CELL] for cell in distinct[name]}
+        if name in dated:
+            respelt |= cells.dates(distinct[name], _order(columns, name, orders, day_first))
+        elif name in numeric:
+            likely = _likely_marks(distinct[name], shown, separator)
+            mark = decimal if separator or any("," in cell for cell in distinct[name]) else "."
+            respelt |= cells.numbers(distinct[name], decimal=mark, likely=likely, place=partial(columns.place, name))
+        if codes:
+            respelt = {cell: new for cell, new in respelt.items() if not (is_number(new) and float(new) in codes)}
+        tidied[name] = np.array([respelt.get(cell, "") for cell in column])
+    return tidied
+
+
+def _likely_marks(column: list[str], shown: set[str], separator: str) -> set[str]:
+    """Return the decimal mark of a column such as "1.234", "2.500": the other columns', or else the usual one."""
+    if len(shown) == 1:
+        return shown
+    return set() if shown or separator == ";" or any("," in cell for cell in column) else {"."}
+
+
+def _order(columns: Columns, name: str, orders: dict[str, dict[str, str]], day_first: bool | None) -> str:
+    """Return "dmy" or "mdy": as told, as the column shows, or as the file's other dates show."""
+    own = orders[name]
+    allowed = {"dmy", "mdy"} if day_first is None else {"dmy" if day_first else "mdy"}
+    for order in ("dmy", "mdy"):
+        if order in own:
+            if order not in allowed:
+                raise InputError(
+                    f"{columns.place(name, own[order])}: {own[order]!r} has day and month in another order than "
+                    "`day_first` or the other dates say. Write all dates one way, best as 2024-03-31."
+                )
+            allowed = {order}
+    if len(allowed) > 1 and "ambiguous" in own:
+        allowed &= {order for shown in orders.values() for order in shown}
+        if len(allowed) != 1:
+            raise InputError(
+                f"{columns.place(name, own['ambiguous'])}: the date {own['ambiguous']!r} is ambiguous, as the day or "
+                "the month may come first. Set `day_first` to true or false."
+            )
+    return min(allowed)

@@ -1,0 +1,72 @@
+"""Genotype files of every format, through one function. A new format is one module and one row of FORMATS."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from app.core.errors import InputError
+from app.core.genotypes.joining import examples
+from app.core.genotypes.sets import Genotypes
+from app.formats.genotypes import bed, spelling, table
+from app.formats.genotypes.repeats import without_repeats
+from app.formats.genotypes.upload import Upload
+from app.formats.limits import Limits
+from app.formats.sources import Source, open_sources
+
+
+class Format(NamedTuple):
+    recognises: Callable[[Source], bool]
+    read: Callable[[Upload], Genotypes]
+
+
+# The first format that recognises one of the files is the upload's.
+FORMATS = {
+    "plink": Format(bed.recognises, bed.read),
+    "table": Format(table.recognises, table.read),
+    "transposed_table": Format(table.recognises, table.read_transposed),
+}
+
+
+@dataclass(frozen=True)
+class GenotypeFile:
+    genotypes: Genotypes
+    format: str
+    warnings: list[str]
+
+
+def read_genotypes(
+    files: list[tuple[str, Path]],
+    *,
+    format: str | None = None,
+    missing: Sequence[str] = (),
+    limits: Limits = Limits(),  # noqa: B008 (frozen)
+) -> GenotypeFile:
+    """Read one genotype set from files given as (the user's name for it, path). `missing` lists more no-call words."""
+    if format is not None and format not in FORMATS:
+        raise InputError(f"There is no format {format!r}. Leave `format` out, or use one of: {', '.join(FORMATS)}.")
+    sources = open_sources(files, limits)
+    format, source = _recognise(sources, format)
+    upload = Upload(source, [one for one in sources if one is not source], spelling.no_calls(missing))
+    genotypes = without_repeats(FORMATS[format].read(upload), source.name, upload.warnings)
+    if upload.others:
+        upload.warnings.append(f"These files were not used: {examples([one.name for one in upload.others])}.")
+    return GenotypeFile(genotypes, format, upload.warnings)
+
+
+def _recognise(sources: list[Source], format: str | None) -> tuple[str, Source]:
+    for name in [format] if format else FORMATS:
+        found = list(filter(FORMATS[name].recognises, sources))
+        if len(found) > 1:
+            raise InputError(
+                f"The upload has {len(found)} files of calls ({examples([one.name for one in found])}). Send each as "
+                "a genotype set of its own; a model can be trained on several."
+            )
+        if found:
+            return name, found[0]
+    if len(sources) == 1 and (format or sources[0].is_text) and sources[0].suffix not in (".bim", ".fam", ".map"):
+        return format or "table", sources[0]  # Its reader will say where the fault is.
+    raise InputError(
+        f"No file of calls was recognised in {examples([one.name for one in sources])}. The formats are "
+        f"{', '.join(FORMATS)}, each plain, gzipped or zipped; send PLINK's .bed, .bim and .fam, or .ped and .map, together."
+    )

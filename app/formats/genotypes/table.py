@@ -1,0 +1,86 @@
+"""A table with a header: one row an animal or, when told, one row a marker."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from app.core.errors import InputError
+from app.core.genotypes.sets import Genotypes, Markers
+from app.formats import headers, text
+from app.formats.genotypes.calls import Calls
+from app.formats.genotypes.grid import located, one_field_a_call, read_grid
+from app.formats.genotypes.spelling import NO_CALLS, whole_call
+from app.formats.genotypes.tokens import CALL, SKIP, TEXT, Layout, roles
+from app.formats.genotypes.upload import Upload
+from app.formats.sources import Source
+
+MARKER_NAMES = ("snp", "snpname", "snpid", "marker", "markername", "markerid", "rsid", "rs", "locus")
+CHROMOSOME_NAMES = ("chr", "chrom", "chromosome", "chrid")
+POSITION_NAMES = ("pos", "position", "bp", "basepair")
+
+
+def recognises(source: Source) -> bool:
+    """Tell a table of calls from the other tables that labs send with it."""
+    if not source.head:
+        return False
+    lines = [line[:2000] for _, line in source.head]
+    cells = headers.split(lines[-1], headers.find_separator(lines))[1:]
+    return 2 * sum(bool(whole_call(cell, NO_CALLS).codings) for cell in cells) > len(cells)
+
+
+def read(upload: Upload) -> Genotypes:
+    skip, separator, header = _header(upload)
+    if headers.plain(header[0]) in MARKER_NAMES:
+        raise InputError(
+            f"{upload.source.name}: the first column is headed {text.shown(header[0])}, so the rows may be markers. Set "
+            "`format` to `transposed_table` if they are, or head that column `animal_id` if they are animals."
+        )
+    fields = roles(CALL if header[0] else SKIP, calls=len(header) - 1)  # Row numbers from R or pandas have no heading.
+    fields[headers.find_id_column(header) or 0] = TEXT
+    names = text.names([header[k] for k in np.flatnonzero(fields == CALL)], upload.source.name)
+    coding = Calls(upload.whole_call)
+    layout = Layout(skip, separator, fields)
+    (animals,), calls = read_grid(upload.source, layout, names, one_field_a_call(coding), by_marker=False)
+    markers = Markers(names, coding.finish(calls, len(names), upload.warnings))
+    return Genotypes(text.names(animals, upload.source.name), markers, calls)
+
+
+def read_transposed(upload: Upload) -> Genotypes:
+    return read_marker_rows(upload, *_header(upload), Calls(upload.whole_call))
+
+
+def read_marker_rows(
+    upload: Upload, skip: int, separator: str, header: list[str], coding: Calls, *, stop: str = "\n"
+) -> Genotypes:
+    """Read rows of a marker's name, perhaps its chromosome and position, and one call for each animal."""
+    source = upload.source
+    leading = [headers.plain(cell) for cell in header[1:3]]
+    mapped = len(leading) == 2 and leading[0] in CHROMOSOME_NAMES and leading[1] in POSITION_NAMES
+    n_texts = 3 if mapped else 1
+    animals = text.names(header[n_texts:], source.name)
+    layout = Layout(skip, separator, roles(*[TEXT] * n_texts, calls=len(animals)), stop)
+    texts, calls = read_grid(source, layout, animals, one_field_a_call(coding), by_marker=True)
+    markers = located(source, *texts) if mapped else Markers(text.names(texts[0], source.name))
+    return Genotypes(animals, replace(markers, alleles=coding.finish(calls, len(markers), upload.warnings)), calls)
+
+
+def _header(upload: Upload) -> tuple[int, str, list[str]]:
+    """Return the header's line, the separator, and one heading for each field of a row."""
+    source = upload.source
+    if not source.head:
+        raise InputError(f"{source.name} is empty. Send the whole file again.")
+    separator = headers.find_separator([line for _, line in source.head])
+    rows = [headers.split(line, separator) for _, line in source.head]
+    at = headers.find_header(rows, headers.ID_NAMES + MARKER_NAMES)
+    header, body = headers.trimmed(rows[at]), [row for row in rows[at + 1 :] if any(row)]
+    sample = header[1:200]
+    if len(header) < 2 or (len(set(sample)) < len(sample) / 2 and upload.whole_call(sample[0]).codings):
+        raise InputError(
+            f"{source.name}, line {source.head[at][0]}: expected a header that names the columns of calls, not "
+            f"{text.shown(source.head[at][1])}. Add the header, or set `format` if this is not a table."
+        )
+    # R leaves out the heading of the row names.
+    unheaded = all(len(row) > len(header) for row in body) and any(
+        len(headers.trimmed(row)) > len(header) for row in body
+    )
+    return source.head[at][0], separator, [""] * unheaded + header

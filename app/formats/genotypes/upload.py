@@ -1,0 +1,36 @@
+"""What every reader is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from app.core.errors import InputError
+from app.formats.genotypes import spelling
+from app.formats.genotypes.spelling import Meaning
+from app.formats.sources import Source
+
+
+@dataclass(eq=False)
+class Upload:
+    """`source` holds the calls. A reader takes from `others` the files that belong with it, and adds to `warnings`."""
+
+    source: Source
+    others: list[Source]
+    missing: frozenset[str]
+    warnings: list[str] = field(default_factory=list)
+
+    def whole_call(self, word: str) -> Meaning:
+        return spelling.whole_call(word, self.missing)
+
+    def allele_call(self, word: str) -> Meaning:
+        return spelling.allele_call(word, self.missing)
+
+    def take(self, suffix: str, resembles: Callable[[Source], bool]) -> Source:
+        """Take the one file with that suffix or, where none has it, the one whose content resembles it."""
+        found = [one for one in self.others if one.suffix == suffix] or list(filter(resembles, self.others))
+        if len(found) != 1:
+            given = ", ".join(one.name for one in [self.source, *self.others])
+            raise InputError(
+                f"{self.source.name} needs exactly one {suffix} file in the same upload, which has: {given}."
+            )
+        self.others.remove(found[0])
+        return found[0]

@@ -1,0 +1,76 @@
+"""Genotypes given as lists, as in a JSON request."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain
+from operator import itemgetter
+
+import numpy as np
+
+from app.core.errors import InputError
+from app.core.genotypes import packed
+from app.core.genotypes.sets import Genotypes, Markers
+from app.formats.genotypes import spelling
+from app.formats.genotypes.calls import Calls
+from app.formats.genotypes.repeats import without_repeats
+from app.formats.limits import Limits
+from app.formats.text import MAX_NAME
+
+Call = int | str | None
+
+_COUNTS: dict[Call, int] = {0: 0, 1: 1, 2: 2, None: packed.MISSING}
+_WHERE = "The request"
+
+
+def read_inline(
+    markers: list[str],
+    animals: Sequence[tuple[str, Sequence[Call]]],
+    *,
+    limits: Limits = Limits(),  # noqa: B008 (frozen)
+) -> Genotypes:
+    """Read (ID, calls) pairs. A call is 0, 1, 2 or None, or is spelled as in a table."""
+    if not markers or not animals:
+        raise InputError("The request needs at least one marker in `markers` and one animal in `animals`.")
+    limits.check_size(_WHERE, len(animals), len(markers))
+    for animal, calls in animals:
+        if len(calls) != len(markers):
+            raise InputError(
+                f"Animal {animal[:MAX_NAME]} has {len(calls):,} calls for {len(markers):,} markers. Give one for each "
+                "marker, with null for no call."
+            )
+    ids, ids_repeat = _names([animal for animal, _ in animals])
+    names, names_repeat = _marker_names("\n".join(markers), len(markers))
+    try:
+        rows = [bytes(itemgetter(*calls, None)(_COUNTS)) for _, calls in animals]  # The None makes it a tuple.
+        codes = np.frombuffer(b"".join(rows), np.uint8).reshape(len(ids), -1)[:, :-1]
+        genotypes = Genotypes(ids, Markers(names), packed.pack(codes))
+    except KeyError:
+        genotypes = _spelled(ids, names, [calls for _, calls in animals])
+    return without_repeats(genotypes, _WHERE, []) if ids_repeat or names_repeat else genotypes
+
+
+def _names(texts: list[str]) -> tuple[np.ndarray, bool]:
+    """Return the names as an array, and whether any repeats."""
+    names = [name.strip() for name in texts]
+    for name in names:
+        if not 0 < len(name) <= MAX_NAME or not name.isprintable():
+            raise InputError(f"{name[:MAX_NAME]!r} cannot be a name: give 1 to {MAX_NAME} printable characters.")
+    return np.array(names), len(set(names)) < len(names)
+
+
+@lru_cache(maxsize=4)  # Herd software sends the same list with every calf, and `align` knows the array again.
+def _marker_names(joined: str, n_markers: int) -> tuple[np.ndarray, bool]:
+    if joined.count("\n") != n_markers - 1:
+        raise InputError("A name in `markers` has a line break in it. Remove it.")
+    return _names(joined.split("\n"))
+
+
+def _spelled(ids: np.ndarray, names: np.ndarray, rows: list[Sequence[Call]]) -> Genotypes:
+    distinct = list(dict.fromkeys(chain.from_iterable(rows)))[:255]
+    numbers = defaultdict(lambda: 255, {call: k for k, call in enumerate(distinct)})
+    tokens = np.array([np.frombuffer(bytes(map(numbers.__getitem__, row)), np.uint8) for row in rows])
+    words = ["" if call is None else str(call)[:50] for call in distinct] + ["one of too many spellings"]
+    coding = Calls(lambda word: spelling.whole_call(word, spelling.NO_CALLS))
+    calls = packed.pack(coding.read(words, tokens, tokens, None, lambda i, j: f"Animal {ids[i]}, marker {names[j]}"))
+    return Genotypes(ids, Markers(names, coding.finish(calls, len(names), [])), calls)

@@ -1,0 +1,41 @@
+"""Bytes to text."""
+
+import numpy as np
+from charset_normalizer import from_bytes
+
+from app.core.errors import InputError
+
+MAX_NAME = 100
+
+# With every code page to choose from, the few accents of a table of numbers are often misread.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
+
+
+def decode(data: bytes, name: str) -> str:
+    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    if match is None:
+        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    return str(match)
+
+
+def names(fields: np.ndarray | list[str], file: str) -> np.ndarray:
+    """Return text for an array of byte strings, or for cells of `Source.lines`."""
+    if isinstance(fields, list):
+        fields = np.array([cell[: MAX_NAME + 1].encode("utf-8", "surrogateescape") for cell in fields], "S")
+    lengths = np.strings.str_len(fields)
+    width = lengths.max(initial=1)
+    if width > MAX_NAME:
+        start = fields[lengths.argmax()][:30].decode("utf-8", "replace")
+        raise InputError(f"{file}: the name {start!r}… is past the limit of {MAX_NAME} bytes. Check the separators.")
+    points = fields.astype(f"S{width}").view(np.uint8)
+    if points.max(initial=0) < 128:
+        return points.astype(np.uint32).view(f"U{width}")
+    cells = decode(b"\n".join(fields.tolist()), file).split("\n")
+    if len(cells) != len(fields):
+        raise InputError(f"{file} has names that are not text. Save it as UTF-8.")
+    return np.array([cell.strip() for cell in cells])
+
+
+def shown(cell: str) -> str:
+    """Quote a piece of a file for a message."""
+    return repr(cell[:40].encode("utf-8", "replace").decode() + "…" * (len(cell) > 40))

@@ -1,0 +1,66 @@
+"""One sheet of an Excel workbook, as rows of text."""
+
+import io
+import re
+import zipfile
+from datetime import date, datetime
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from app.core.errors import InputError
+from app.formats.sources import Source, unpacking
+
+_XLS = b"\xd0\xcf\x11\xe0"
+_CELL = re.compile(rb"""\br\s*=\s*["']([A-Za-z]*)([0-9]+)["']""")
+
+
+def is_workbook(source: Source) -> bool:
+    return source.start.startswith((b"PK\x03\x04", _XLS))
+
+
+def sheet_rows(source: Source, sheet: str | None) -> list[list[str]]:
+    """Return the rows of the sheet of that name, or of the only one that holds a table."""
+    data = source.whole()
+    _check_size(source, data)
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        names = [name for name in book.sheet_names if sheet is None or name.casefold() == sheet.casefold()]
+        sheets = [book.get_sheet_by_name(name) for name in names]
+        tables = [one for one in sheets if one.height > 1 and one.width > 1]
+        if len(tables) == 1:
+            return [[_text(value) for value in row] for row in tables[0].to_python(skip_empty_area=False)]
+    except CalamineError as error:
+        raise InputError(
+            f"{source.name} cannot be read as a workbook ({error}). Save it again as .xlsx or CSV."
+        ) from None
+    fault = "several sheets with a table" if tables else f"no sheet {f'{sheet!r} ' if sheet else ''}with a table"
+    raise InputError(f"{source.name} has {fault}. Set `sheet` to one of: {', '.join(book.sheet_names)}.")
+
+
+def _check_size(source: Source, data: bytes) -> None:
+    """calamine allocates the whole rectangle up to the farthest cell, so one stray cell could take all memory."""
+    if data.startswith(_XLS):
+        raise InputError(f"{source.name} is an old .xls workbook, or has a password. Save it as plain .xlsx or CSV.")
+    with unpacking(source.name), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            raise InputError(f"{source.name} is not an .xlsx workbook or a table. Save it as .xlsx or CSV.")
+        size = sum(member.file_size for member in archive.infolist())
+        source.limits.check("max_phenotype_bytes", size, f"{source.name} unpacks to too many bytes")
+        n_cells = 0
+        for member in archive.infolist():
+            columns, n_rows = {b""}, 0
+            for match in _CELL.finditer(archive.read(member)):
+                columns.add(match[1][:8].upper())
+                n_rows = max(n_rows, int(match[2][:12]))
+            last = max(columns, key=lambda column: (len(column), column))
+            n_cells += n_rows * sum((letter - 64) * 26**k for k, letter in enumerate(reversed(last)))
+    source.limits.check("max_phenotype_cells", n_cells, f"{source.name} has too many cells up to its farthest one")
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() and abs(value) < 1e15 else repr(value)
+    if isinstance(value, date):
+        return (value.date() if isinstance(value, datetime) else value).isoformat()
+    return str(value).strip()
