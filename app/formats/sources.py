@@ -15,6 +15,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from app.core.errors import InputError
+from app.formats import headers
 from app.formats.limits import Limits
 
 CHUNK_BYTES = 2**22
@@ -57,6 +58,17 @@ class Source:
             if number > 10**6:
                 break
         return lines
+
+    def header(self, *names: str) -> tuple[int, str, list[str]] | None:
+        """Return the number, separator and cells of an early line whose first cell is one of `names`."""
+        names = tuple(map(headers.plain, names))
+        for number, line in self.head[:10]:
+            if headers.plain(line[:60]).startswith(names):
+                separator = headers.find_separator([line])
+                cells = headers.trimmed(headers.split(line, separator))
+                if headers.plain(cells[0]) in names:
+                    return number, separator, cells
+        return None
 
     def pieces(self, size: int, *, skip: int = 0, as_text: bool = False) -> Iterator[bytes]:
         """Yield the unpacked bytes, within the limits. `as_text` turns UTF-16 into UTF-8."""

@@ -32,6 +32,7 @@ def check(calls: np.ndarray, frequencies: np.ndarray, *, named: bool) -> tuple[d
     sums = np.concatenate(in_parallel(lambda rows: _sums(calls[rows], weights), spans(len(calls), 256)))
     n, x, w, xw, ww = sums.T / np.array([1, 1, _SCALE, _SCALE, _SCALE**2])[:, None]
     n -= len(weights) - len(frequencies)
+    heterozygous = len(frequencies) - np.bitwise_count(calls[:, 0] | calls[:, 1]).sum(axis=1, dtype=np.int64)
     with np.errstate(divide="ignore", invalid="ignore"):
         slope, margin = _slope(xw, ww, n)
         # Where the minor allele is counted throughout, mislabelled markers fit on average; an intercept exposes them.
@@ -39,8 +40,12 @@ def check(calls: np.ndarray, frequencies: np.ndarray, *, named: bool) -> tuple[d
         best = np.fmin(slope + margin, centred + centred_margin)
         mirrored = slope + margin < -FITS_AT_ALL
         rejected = mirrored if named else (best < FITS_AT_ALL) | (slope + margin < np.minimum(-slope, NEAR))
+        # A sample that failed in the lab keeps few calls, too many heterozygous: they say nothing of the coding.
+        failed = (n < len(frequencies) / 4) & (heterozygous > 0.75 * (n - ww)) & (best < FITS_AT_ALL) & ~mirrored
+        rejected = rejected & ~failed
         flags = {
-            "distant_from_reference": ~rejected & (best < NEAR),
+            "failed_sample": failed,
+            "distant_from_reference": ~rejected & ~failed & (best < NEAR),
             "alleles_unchecked": ~rejected & ~(margin < 1 - FITS_AT_ALL) & (not named),
         }
     return flags, {int(row): REVERSED if slope[row] < -FITS_AT_ALL else MISFIT for row in np.flatnonzero(rejected)}
@@ -58,8 +63,7 @@ def _sums(calls: np.ndarray, weights: np.ndarray) -> np.ndarray:
     for i in range(len(calls)):
         homozygous, high = calls[i, 0].view(np.uint32), calls[i, 1].view(np.uint32)
         for start in range(0, len(high), 16):
-            lanes = np.int32(0), np.int32(0), np.int32(0), np.int32(0), np.int32(0)
-            n, x, w, xw, ww = lanes
+            n = x = w = xw = ww = np.int32(0)
             for word in range(start, start + 16):
                 called, twos = homozygous[word] | ~high[word], homozygous[word] & high[word]
                 part = weights[32 * word : 32 * word + 32]

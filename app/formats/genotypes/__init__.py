@@ -8,7 +8,7 @@ from typing import NamedTuple
 from app.core.errors import InputError
 from app.core.genotypes.joining import examples
 from app.core.genotypes.sets import Genotypes
-from app.formats.genotypes import bed, spelling, table
+from app.formats.genotypes import axiom, bed, blupf90, finalreport, hapmap, ped, raw, spelling, table, vcf
 from app.formats.genotypes.repeats import without_repeats
 from app.formats.genotypes.upload import Upload
 from app.formats.limits import Limits
@@ -23,6 +23,13 @@ class Format(NamedTuple):
 # The first format that recognises one of the files is the upload's.
 FORMATS = {
     "plink": Format(bed.recognises, bed.read),
+    "vcf": Format(vcf.recognises, vcf.read),
+    "finalreport": Format(finalreport.recognises, finalreport.read),
+    "axiom": Format(axiom.recognises, axiom.read),
+    "hapmap": Format(hapmap.recognises, hapmap.read),
+    "raw": Format(raw.recognises, raw.read),
+    "blupf90": Format(blupf90.recognises, blupf90.read),
+    "ped": Format(ped.recognises, ped.read),
     "table": Format(table.recognises, table.read),
     "transposed_table": Format(table.recognises, table.read_transposed),
 }

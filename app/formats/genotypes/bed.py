@@ -10,7 +10,8 @@ from app.core.genotypes.sets import Genotypes
 from app.core.parallel import kernel
 from app.formats import text
 from app.formats.genotypes import spelling
-from app.formats.genotypes.grid import located, read_columns
+from app.formats.genotypes.grid import read_columns
+from app.formats.genotypes.maps import located
 from app.formats.genotypes.tokens import SKIP, TEXT, Layout, roles
 from app.formats.genotypes.upload import Upload
 from app.formats.headers import WHITESPACE

@@ -20,10 +20,12 @@ BAD = 255
 class Calls:
     """Until `finish`, a count of −1 is held as 2, and letters count the second allele that the marker showed."""
 
-    def __init__(self, meaning: Callable[[str], Meaning], *, naming: str = "observed") -> None:
+    def __init__(
+        self, meaning: Callable[[str], Meaning], *, naming: str = "observed", codings: tuple[str, ...] = NO_CALL.codings
+    ) -> None:
         self.meaning = meaning
         self.naming = naming
-        self.codings = NO_CALL.codings
+        self.codings = codings
         self.extremes: dict[int, str] = {}  # Where a −1 and a 2 were first seen.
         self.pairs = np.zeros((0, 2), np.uint8)
 

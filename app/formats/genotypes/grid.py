@@ -6,9 +6,6 @@ import numpy as np
 
 from app.core.errors import InputError
 from app.core.genotypes import packed
-from app.core.genotypes.sets import Markers
-from app.core.phenotypes.table import is_number
-from app.formats import text
 from app.formats.genotypes.calls import Calls, Place
 from app.formats.genotypes.tokens import Block, Layout, blocks
 from app.formats.sources import Source
@@ -75,20 +72,3 @@ def read_columns(source: Source, layout: Layout, limit: str) -> list[np.ndarray]
     if not texts:
         raise InputError(f"{source.name} is empty. Send the whole file again.")
     return [np.concatenate(column) for column in zip(*texts, strict=True)]
-
-
-def located(source: Source, names: np.ndarray, chromosomes: np.ndarray, positions: np.ndarray) -> Markers:
-    """Return markers from byte strings. One named "." becomes chromosome:position; an unreadable position is 0."""
-    unnamed = names == b"."
-    if unnamed.any():
-        names = np.where(unnamed, chromosomes + b":" + positions, names)
-    return Markers(text.names(names, source.name), {}, text.names(chromosomes, source.name), _positions(positions))
-
-
-def _positions(fields: np.ndarray) -> np.ndarray:
-    digits = np.strings.isdigit(fields) & (np.strings.str_len(fields) < 16)
-    positions = np.where(digits, fields, b"0").astype(np.int64)
-    for k in np.flatnonzero(~digits):  # R writes 100000 as 1e+05.
-        cell = fields[k].decode("latin-1")
-        positions[k] = float(cell) if is_number(cell) and 0 <= float(cell) < 1e15 else 0
-    return positions

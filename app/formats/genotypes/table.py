@@ -8,15 +8,12 @@ from app.core.errors import InputError
 from app.core.genotypes.sets import Genotypes, Markers
 from app.formats import headers, text
 from app.formats.genotypes.calls import Calls
-from app.formats.genotypes.grid import located, one_field_a_call, read_grid
+from app.formats.genotypes.grid import one_field_a_call, read_grid
+from app.formats.genotypes.maps import CHROMOSOME_NAMES, MARKER_NAMES, POSITION_NAMES, located
 from app.formats.genotypes.spelling import NO_CALLS, whole_call
 from app.formats.genotypes.tokens import CALL, SKIP, TEXT, Layout, roles
 from app.formats.genotypes.upload import Upload
 from app.formats.sources import Source
-
-MARKER_NAMES = ("snp", "snpname", "snpid", "marker", "markername", "markerid", "rsid", "rs", "locus")
-CHROMOSOME_NAMES = ("chr", "chrom", "chromosome", "chrid")
-POSITION_NAMES = ("pos", "position", "bp", "basepair")
 
 
 def recognises(source: Source) -> bool:

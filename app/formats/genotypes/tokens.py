@@ -50,6 +50,10 @@ class Block:
         width = min(clip, int((bounds[:, 1] - bounds[:, 0]).max(initial=1)))
         return _gather(self.data, bounds, width).view(f"S{width}")[:, 0]
 
+    def contains(self, column: int, letter: str) -> np.ndarray:
+        """Say for each row whether a TEXT field, however long, holds the letter."""
+        return _contains(self.data, self.bounds[:, column], ord(letter))
+
 
 def roles(*leading: int, calls: int = 0) -> np.ndarray:
     return np.r_[np.array(leading, np.uint8), np.full(calls, CALL, np.uint8)]
@@ -180,6 +184,11 @@ def _scan(
         p = after + one if data[after] == _LF else p + one
         line += 1
     return row, line, n_words, 0
+
+
+@kernel
+def _contains(data: np.ndarray, bounds: np.ndarray, byte: int) -> np.ndarray:
+    return np.array([byte in data[bounds[row, 0] : bounds[row, 1]] for row in range(len(bounds))])
 
 
 @kernel

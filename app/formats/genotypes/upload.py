@@ -24,6 +24,13 @@ class Upload:
     def allele_call(self, word: str) -> Meaning:
         return spelling.allele_call(word, self.missing)
 
+    def header(self, *names: str) -> tuple[int, str, list[str]]:
+        """Return `Source.header`, which must be there."""
+        found = self.source.header(*names)
+        if found is None:
+            raise InputError(f"{self.source.name} has no header line that starts with {names[0]}. Check `format`.")
+        return found
+
     def take(self, suffix: str, resembles: Callable[[Source], bool]) -> Source:
         """Take the one file with that suffix or, where none has it, the one whose content resembles it."""
         found = [one for one in self.others if one.suffix == suffix] or list(filter(resembles, self.others))

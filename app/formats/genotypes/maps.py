@@ -1,0 +1,71 @@
+"""Lists of markers that come beside a file of calls: PLINK's .map and .bim, BLUPF90's map, or plain names."""
+
+import numpy as np
+
+from app.core.errors import InputError
+from app.core.genotypes.sets import Markers
+from app.core.phenotypes.table import is_number
+from app.formats import headers, text
+from app.formats.genotypes.grid import read_columns
+from app.formats.genotypes.tokens import SKIP, TEXT, Layout, roles
+from app.formats.sources import Source
+
+MARKER_NAMES = ("snpid", "snpname", "snp", "marker", "markername", "markerid", "rsid", "rs", "locus")
+CHROMOSOME_NAMES = ("chr", "chrom", "chromosome", "chrid")
+POSITION_NAMES = ("pos", "position", "bp", "basepair")
+
+
+def resembles(source: Source) -> bool:
+    rows = [line.replace(",", " ").split() for _, line in source.head]
+    return len({len(row) for row in rows}) == 1 and len(rows[0]) <= 9
+
+
+def read(source: Source) -> Markers:
+    """With a header, its names say which column is which; without, the number of columns does."""
+    if not source.head:
+        raise InputError(f"{source.name} lists no markers. Send the whole map.")
+    line, first = source.head[0]
+    separator = "," if "," in first and len(first.split()) < 3 else headers.WHITESPACE
+    cells = headers.split(first, separator)
+    plain = [headers.plain(cell) for cell in cells]
+    kinds = (MARKER_NAMES + ("name", "id"), CHROMOSOME_NAMES, POSITION_NAMES)
+    at = [next((plain.index(name) for name in names if name in plain), -1) for names in kinds]
+    if at[0] < 0:
+        line, at = 0, _unheaded(source, [headers.split(row, separator) for _, row in source.head])
+    at = at if min(at) >= 0 else at[:1]
+    layout = Layout(line, separator, roles(*[TEXT if k in at else SKIP for k in range(len(cells))]))
+    columns = dict(zip(sorted(at), read_columns(source, layout, "max_markers"), strict=True))
+    return (
+        located(source, *[columns[k] for k in at]) if len(at) == 3 else Markers(text.names(columns[at[0]], source.name))
+    )
+
+
+def located(source: Source, names: np.ndarray, chromosomes: np.ndarray, positions: np.ndarray) -> Markers:
+    """Return markers from byte strings. One named "." becomes chromosome:position; an unreadable position is 0."""
+    unnamed = names == b"."
+    if unnamed.any():
+        names = np.where(unnamed, chromosomes + b":" + positions, names)
+    return Markers(text.names(names, source.name), {}, text.names(chromosomes, source.name), _positions(positions))
+
+
+def _unheaded(source: Source, rows: list[list[str]]) -> list[int]:
+    """Return the columns of the name, the chromosome and the position."""
+    width = len(rows[0])
+    if width == 1:
+        return [0]
+    if width not in (3, 4, 6) or any(len(row) != width for row in rows):
+        raise InputError(f"{source.name} is not a map of 3 or 4 columns. Give it the header `SNP_ID CHR POS`.")
+    # PLINK's second column is the name. BLUPF90's is the chromosome, after the name or a running number.
+    firsts, seconds = ({row[k] for row in rows} for k in (0, 1))
+    if len(seconds) >= len(firsts) or seconds == {"."}:
+        return [1, 0, min(width - 1, 3)]
+    return [3 if width == 4 else 0, 1, 2]
+
+
+def _positions(fields: np.ndarray) -> np.ndarray:
+    digits = np.strings.isdigit(fields) & (np.strings.str_len(fields) < 16)
+    positions = np.where(digits, fields, b"0").astype(np.int64)
+    for k in np.flatnonzero(~digits):  # R writes 100000 as 1e+05.
+        cell = fields[k].decode("latin-1")
+        positions[k] = float(cell) if is_number(cell) and 0 <= float(cell) < 1e15 else 0
+    return positions

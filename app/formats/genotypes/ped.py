@@ -1,0 +1,52 @@
+"""PLINK text: a .ped with each animal's alleles, and a .map of the markers."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from app.core.errors import InputError
+from app.core.genotypes.sets import Genotypes
+from app.formats import text
+from app.formats.genotypes import maps
+from app.formats.genotypes.bed import pedigree
+from app.formats.genotypes.calls import Calls, Place
+from app.formats.genotypes.grid import read_grid
+from app.formats.genotypes.spelling import ALPHABETS
+from app.formats.genotypes.tokens import SKIP, TEXT, Block, Layout, roles
+from app.formats.genotypes.upload import Upload
+from app.formats.headers import WHITESPACE
+from app.formats.sources import Source
+
+
+def recognises(source: Source) -> bool:
+    """Unlike a table, it has alleles in its first line."""
+    cells = source.head[0][1][:2000].split()[6:-1] if source.head else []
+    alleles = set(cells) <= {*"ACGTBIDN01234-."} and len(cells) > 2 * len(set(cells))
+    return source.suffix == ".ped" or (alleles and source.suffix not in (".fam", ".bim", ".map"))
+
+
+def read(upload: Upload) -> Genotypes:
+    source, map_file = upload.source, upload.take(".map", maps.resembles)
+    markers = maps.read(map_file)
+    line, first = source.head[0] if source.head else (1, "")
+    n_fields, n_markers = len(first.split()), len(markers)
+    # Six leading fields or only the ID; then two fields a call, or one as in "AG".
+    shapes = {6 + n_markers: (6, 1), 1 + 2 * n_markers: (1, 2), 6 + 2 * n_markers: (6, 2)}
+    n_leading, step = shapes.get(n_fields, (0, 0))
+    if not step or (step == 1 and len(first.split()[-1]) != 2):
+        raise InputError(
+            f"{source.name}, line {line}: {n_fields:,} fields, where the {n_markers:,} markers of {map_file.name} need "
+            f"{6 + 2 * n_markers:,}. Send the .ped and the .map of one whole set."
+        )
+    leading = (SKIP, TEXT, TEXT, TEXT, SKIP, SKIP) if n_leading == 6 else (TEXT,)
+    coding = Calls(upload.allele_call, codings=tuple(ALPHABETS))
+
+    def decode(block: Block, _: np.ndarray | None, place: Place) -> np.ndarray:
+        return coding.read(block.words, block.tokens[:, ::step], block.tokens[:, step - 1 :: step], None, place)
+
+    layout = Layout(0, WHITESPACE, roles(*leading, calls=step * n_markers))
+    texts, calls = read_grid(source, layout, markers.names, decode, by_marker=False)
+    animals, parents = pedigree(source, *texts) if n_leading == 6 else (text.names(texts[0], source.name), None)
+    return Genotypes(
+        animals, replace(markers, alleles=coding.finish(calls, n_markers, upload.warnings)), calls, parents
+    )
