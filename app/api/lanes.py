@@ -1,0 +1,46 @@
+"""Bounds on simultaneous heavy work, which keep memory flat and leave threads for quick requests."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+
+from fastapi import Depends, Request
+
+from app.core.parallel import N_CORES
+from app.errors import BusyError
+
+SMALL_BYTES = 4 * 2**20
+
+
+class Lanes:
+    """For use on the event loop. Small inputs have a lane of their own, so one calf never waits for a huge file."""
+
+    def __init__(self, max_uploads: int) -> None:
+        self._max_uploads = max_uploads
+        self._small = asyncio.Semaphore(max(N_CORES, 2))
+        self.large = asyncio.Semaphore(2)
+        self.n_uploads = 0
+
+    def for_size(self, n_bytes: int) -> asyncio.Semaphore:
+        return self._small if n_bytes <= SMALL_BYTES else self.large
+
+    @contextmanager
+    def upload(self) -> Iterator[None]:
+        if self.n_uploads >= self._max_uploads:
+            raise BusyError(
+                f"The limit of {self._max_uploads} uploads at a time (HERDCAST_MAX_CONCURRENT_UPLOADS) is reached. "
+                "Send the request again shortly."
+            )
+        self.n_uploads += 1
+        try:
+            yield
+        finally:
+            self.n_uploads -= 1
+
+
+async def _large_lane(request: Request) -> AsyncIterator[None]:
+    async with request.app.state.lanes.large:
+        yield
+
+
+IN_TURN = Depends(_large_lane, scope="function")  # For a route that may work for long on stored data.

@@ -1,0 +1,105 @@
+"""Tables as JSON or CSV, and lists in pages."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import Annotated, Any, Generic, TypeVar
+
+import pydantic_core
+from fastapi import Depends, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import select
+
+from app.api.deps import StoreDep
+from app.store.tables import Resource
+
+T = TypeVar("T", bound=BaseModel)
+Row = Mapping[str, Any]
+
+ALSO_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {"schema": {"type": "string"}}}}}
+FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
+NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+
+
+class ResourceRead(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    id: str
+    created_at: datetime
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    next: str | None = Field(description="Pass it as `cursor` for the next page; null on the last.")
+
+
+class Pager:
+    """Lists, newest first."""
+
+    def __init__(
+        self,
+        store: StoreDep,
+        limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+        cursor: Annotated[str, Query(description="`next` from the page before.")] = "",
+    ) -> None:
+        self.store, self.limit, self.cursor = store, limit, cursor
+
+    def page(self, table: type[Resource], schema: type[T]) -> Page[T]:
+        query = select(table).order_by(table.id.desc()).limit(self.limit + 1)
+        with self.store.read() as db:
+            found = db.scalars(query.where(table.id < self.cursor) if self.cursor else query).all()
+            items = [schema.model_validate(row) for row in found[: self.limit]]
+        return Page(items=items, next=found[self.limit - 1].id if len(found) > self.limit else None)
+
+
+PagerDep = Annotated[Pager, Depends()]
+
+
+def wants_csv(request: Request) -> bool:
+    """Whether Accept ranks CSV above JSON: by `q`, and then by which comes first."""
+    ranks: dict[str, float] = {}
+    for choice in request.headers.get("accept", "").lower().split(","):
+        quality = re.search(r";\s*q=([01](\.\d*)?)", choice)
+        ranks[choice.partition(";")[0].strip()] = float(quality[1]) if quality else 1.0
+    offered = [kind for kind in ranks if kind in ("text/csv", "application/json") and ranks[kind] > 0]
+    return max(offered, key=ranks.__getitem__, default=None) == "text/csv"
+
+
+def table_response(request: Request, body: object, rows: Sequence[Row], columns: Sequence[str] = ()) -> Response:
+    """`body` as JSON, or `rows` as CSV."""
+    return csv_response(rows, columns) if wants_csv(request) else json_response(body)
+
+
+def json_response(body: object) -> Response:
+    """Skips validation against the route's schema, which costs more than the answer for a long table. NaN is null."""
+    content = pydantic_core.to_json(body, inf_nan_mode="null")
+    return Response(content, media_type="application/json", headers={"Vary": "Accept"})
+
+
+def csv_response(rows: Sequence[Row], columns: Sequence[str] = ()) -> Response:
+    return Response(to_csv(rows, columns), media_type="text/csv", headers={"Vary": "Accept"})
+
+
+def to_csv(rows: Sequence[Row], columns: Sequence[str] = ()) -> str:
+    """The columns are by default all that occur. Text that a spreadsheet would run gets an apostrophe in front."""
+    columns = columns or list(dict.fromkeys(name for row in rows for name in row))
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, columns))
+    writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    if isinstance(value, Mapping):
+        value = pydantic_core.to_json(value, inf_nan_mode="null").decode()
+    elif isinstance(value, Iterable) and not isinstance(value, str):
+        value = "; ".join(map(str, value))
+    if isinstance(value, str) and FORMULA.match(value) and not NUMBER.fullmatch(value):
+        return f"'{value}"
+    return value

@@ -1,0 +1,1 @@
+"""Uploaded genotype and phenotype sets."""

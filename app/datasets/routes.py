@@ -1,0 +1,88 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Request, Response
+
+from app.api.deps import StoreDep
+from app.api.idempotency import OnceDep
+from app.api.lanes import IN_TURN
+from app.api.responses import ALSO_CSV, Page, PagerDep, table_response
+from app.api.uploads import UploadDep, multipart_body
+from app.core.genotypes.quality import quality_report
+from app.core.phenotypes.feed_intake import Roles
+from app.datasets import service
+from app.datasets.schemas import GenotypeSetRead, GenotypesForm, PhenotypeSetRead, PhenotypesForm, Quality, Records
+from app.datasets.tables import GenotypeSet, PhenotypeSet
+
+genotypes = APIRouter(prefix="/v1/genotypes", tags=["genotypes"])
+phenotypes = APIRouter(prefix="/v1/phenotypes", tags=["phenotypes"])
+
+GENOTYPES_BODY = {"requestBody": {"required": True, "content": multipart_body(GenotypesForm, several=True)}}
+PHENOTYPES_BODY = {"requestBody": {"required": True, "content": multipart_body(PhenotypesForm, several=False)}}
+
+
+@genotypes.post("", status_code=201, openapi_extra=GENOTYPES_BODY)
+def upload_genotypes(store: StoreDep, once: OnceDep, upload: UploadDep) -> GenotypeSetRead:
+    """Store the lab's file as it came, zipped or not. For PLINK, add each of .bed, .bim and .fam as a `file`."""
+    return once.write(GenotypeSetRead, *service.prepare_genotypes(store, upload))
+
+
+@genotypes.get("")
+def list_genotypes(pager: PagerDep) -> Page[GenotypeSetRead]:
+    return pager.page(GenotypeSet, GenotypeSetRead)
+
+
+@genotypes.get("/{id}")
+def read_genotypes(id: str, store: StoreDep) -> GenotypeSetRead:
+    return GenotypeSetRead.model_validate(store.get(GenotypeSet, id))
+
+
+@genotypes.get("/{id}/quality", response_model=Quality, responses=ALSO_CSV, dependencies=[IN_TURN])
+def read_quality(id: str, request: Request, store: StoreDep) -> Response:
+    """Call rates, heterozygosity, duplicate samples and conflicts with recorded parents. CSV has the animals."""
+    report = quality_report(service.load_genotypes(store, store.get(GenotypeSet, id)))
+    return table_response(request, report, report["animals"])
+
+
+@genotypes.delete("/{id}", status_code=204)
+def delete_genotypes(id: str, store: StoreDep) -> None:
+    store.delete(GenotypeSet, id)
+
+
+@phenotypes.post("", status_code=201, openapi_extra=PHENOTYPES_BODY)
+def upload_phenotypes(store: StoreDep, once: OnceDep, upload: UploadDep) -> PhenotypeSetRead:
+    """Store a table with a row for each record, as text or xlsx."""
+    return once.write(PhenotypeSetRead, *service.prepare_phenotypes(store, upload))
+
+
+@phenotypes.get("")
+def list_phenotypes(pager: PagerDep) -> Page[PhenotypeSetRead]:
+    return pager.page(PhenotypeSet, PhenotypeSetRead)
+
+
+@phenotypes.get("/{id}")
+def read_phenotypes(id: str, store: StoreDep) -> PhenotypeSetRead:
+    return PhenotypeSetRead.model_validate(store.get(PhenotypeSet, id))
+
+
+@phenotypes.get("/{id}/records", response_model=Records, responses=ALSO_CSV, dependencies=[IN_TURN])
+def read_records(id: str, request: Request, store: StoreDep) -> Response:
+    """The table as it was understood."""
+    records = service.load_phenotypes(store, store.get(PhenotypeSet, id)).rows()
+    return table_response(request, {"records": records}, records)
+
+
+@phenotypes.post("/{id}/residual-feed-intake", status_code=201, dependencies=[IN_TURN])
+def derive_residual_feed_intake(
+    id: str, store: StoreDep, once: OnceDep, roles: Annotated[Roles | None, Body(examples=[{"intake": "dmi"}])] = None
+) -> PhenotypeSetRead:
+    """Turn weekly records into a new set with a row for each cow and the column `rfi`.
+
+    The body maps roles to columns. A role that is left out means the column of that name.
+    """
+    with store.files.scratch() as scratch:
+        return once.write(PhenotypeSetRead, *service.prepare_feed_intake(store, id, roles or Roles(), scratch))
+
+
+@phenotypes.delete("/{id}", status_code=204)
+def delete_phenotypes(id: str, store: StoreDep) -> None:
+    store.delete(PhenotypeSet, id)

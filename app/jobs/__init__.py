@@ -1,0 +1,1 @@
+"""Background jobs: their rows, the queue, the worker and its child process."""

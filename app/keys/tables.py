@@ -1,0 +1,18 @@
+from datetime import datetime
+
+from sqlalchemy.orm import Mapped, mapped_column
+
+from app.store.tables import Resource
+
+
+class Key(Resource):
+    """A revoked key keeps its row, so that revoking the last one does not open the service."""
+
+    __tablename__ = "keys"
+    noun = "key"
+    prefix = "key"
+
+    name: Mapped[str]
+    role: Mapped[str]
+    secret_hash: Mapped[str] = mapped_column(unique=True)
+    revoked_at: Mapped[datetime | None]

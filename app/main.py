@@ -1,0 +1,102 @@
+"""The application: `create_app(settings)`. Nothing happens at import time."""
+
+import asyncio
+import contextlib
+import logging
+import threading
+from collections.abc import AsyncIterator, Iterator
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from app.api import openapi
+from app.api.access import DOCS_ASSETS, rules
+from app.api.bodies import BodyLimits
+from app.api.guard import Guard
+from app.api.lanes import Lanes
+from app.api.observer import Observer
+from app.api.problems import install_problems
+from app.core.training.warm import warm_up
+from app.health.metrics import make_registry
+from app.jobs.queue import Queue
+from app.jobs.worker import Worker
+from app.routers import ROUTERS
+from app.settings import Settings
+from app.store.store import Store
+from app.store.upgrade import VERSION
+from app.store.upkeep import Upkeep
+
+log = logging.getLogger(__name__)
+
+WARM_UP_SECONDS = 10  # Cached kernels load well within this. The first compilation goes on in the background.
+
+
+def create_app(settings: Settings | None = None) -> FastAPI:
+    store = Store(settings or Settings())
+    app = FastAPIOffline(
+        title="herdcast",
+        version=VERSION,
+        description=openapi.DESCRIPTION,
+        lifespan=_lifespan,
+        redoc_url=None,
+        static_url=DOCS_ASSETS,
+        swagger_ui_parameters={"tryItOutEnabled": True, "defaultModelsExpandDepth": 0, "validatorUrl": None},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.store = store
+    app.state.queue = Queue(store)
+    app.state.lanes = Lanes(store.settings.max_concurrent_uploads)
+    app.state.metrics = make_registry(store, app.state.lanes)
+    app.state.warm = threading.Event()
+    app.state.stopping = threading.Event()
+
+    for access in ROUTERS:
+        app.include_router(access.router)
+    known = list(rules(ROUTERS))
+    openapi.describe(app, known)
+    install_problems(app)
+    app.add_middleware(BodyLimits, settings=store.settings)
+    app.add_middleware(Guard, store=store, rules=known)
+    app.add_middleware(Observer, registry=app.state.metrics)  # The last added is the first to run.
+    return app
+
+
+@contextlib.contextmanager
+def running(queue: Queue, stopping: threading.Event) -> Iterator[Worker | None]:
+    """Migrate, then keep up all that works in the background, for a server or a worker on its own."""
+    store = queue.store
+    with contextlib.ExitStack() as stack:
+        stack.callback(store.close)
+        store.open()
+        queue.migrate()
+        stack.enter_context(Upkeep(store).running())
+        worker = None
+        if store.settings.worker:
+            worker = Worker(queue, stopping)
+            stack.enter_context(worker.running())
+        yield worker
+
+
+@contextlib.asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    """DBOS refuses to be called on an event loop, hence the threads."""
+    stack = contextlib.ExitStack()
+    try:
+        worker = await asyncio.to_thread(stack.enter_context, running(app.state.queue, app.state.stopping))
+        threading.Thread(target=_warm_up, args=(app, worker), daemon=True).start()
+        await asyncio.to_thread(app.state.warm.wait, WARM_UP_SECONDS)
+        yield
+    finally:
+        await asyncio.to_thread(stack.close)
+
+
+def _warm_up(app: FastAPI, worker: Worker | None) -> None:
+    """The child goes first: it compiles what is not cached, which here would hold up requests."""
+    try:
+        if app.state.store.settings.warm_up:
+            while worker and not worker.is_ready():
+                if app.state.stopping.wait(0.02):
+                    return
+            warm_up()
+    finally:
+        app.state.warm.set()

@@ -1,0 +1,68 @@
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Request, Response
+
+from app.api.deps import StoreDep
+from app.api.idempotency import OnceDep
+from app.api.responses import ALSO_CSV, Page, PagerDep, table_response
+from app.jobs.routes import QueueDep
+from app.jobs.schemas import Accepted
+from app.jobs.service import prepare
+from app.models.schemas import Exclusion, Exclusions, MarkerEffects, ModelCreate, ModelRead
+from app.models.service import ModelDep, effect_rows, exclusion_rows
+from app.models.tables import ModelRow
+
+router = APIRouter(prefix="/v1/models", tags=["models"])
+internals = APIRouter(prefix="/v1/models", tags=["models"])  # Marker effects are the model itself, so not for all.
+
+DATA = {"genotypes": ["PASTE THE GENOTYPES ID"], "phenotypes": "PASTE THE PHENOTYPES ID", "trait": "COLUMN NAME"}
+EXAMPLES: dict[str, Any] = {
+    "auto": {"summary": "Let herdcast choose the method", "value": DATA | {"better": "higher"}},
+    "gblup": {"summary": "GBLUP", "value": DATA | {"method": "gblup"}},
+    "effects": {
+        "summary": "GBLUP with effects, validated on the youngest animals",
+        "value": DATA
+        | {"method": "gblup", "fixed": ["sex"], "covariates": ["age"], "random": ["pen"]}
+        | {"validation": {"scheme": "forward", "column": "birth_date", "cutoff": "2024-01-01"}},
+    },
+    "self_training": {"summary": "Self-training, for few records", "value": DATA | {"method": "self_training"}},
+    "stacking": {"summary": "Stacking", "value": DATA | {"method": "stacking"}},
+}
+
+
+@router.post("", status_code=202)
+def train_model(
+    body: Annotated[ModelCreate, Body(openapi_examples=EXAMPLES)], queue: QueueDep, once: OnceDep
+) -> Accepted:
+    """Start a job that trains and validates a model. Wait for it at `/v1/jobs/{job_id}?wait=60`."""
+    return once.write(Accepted, body, prepare(queue, ModelRow, body))
+
+
+@router.get("")
+def list_models(pager: PagerDep) -> Page[ModelRead]:
+    return pager.page(ModelRow, ModelRead)
+
+
+@router.get("/{id}")
+def read_model(id: str, store: StoreDep) -> ModelRead:
+    """How the model was made, and how accurate it is."""
+    return ModelRead.model_validate(store.get(ModelRow, id))
+
+
+@router.delete("/{id}", status_code=204)
+def delete_model(id: str, store: StoreDep) -> None:
+    store.delete(ModelRow, id)
+
+
+@internals.get("/{id}/marker-effects", response_model=MarkerEffects, responses=ALSO_CSV)
+def read_marker_effects(id: str, model: ModelDep, request: Request) -> Response:
+    """Each marker's effect, for a linear model."""
+    effects = effect_rows(model)
+    return table_response(request, {"model": id, "effects": effects}, effects)
+
+
+@internals.get("/{id}/excluded", response_model=Exclusions, responses=ALSO_CSV)
+def read_excluded(id: str, model: ModelDep, request: Request) -> Response:
+    """The animals and markers that were left out of training, and why."""
+    excluded = exclusion_rows(model)
+    return table_response(request, {"model": id, "excluded": excluded}, excluded, list(Exclusion.model_fields))

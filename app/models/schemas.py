@@ -1,0 +1,47 @@
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from app.core.training.spec import ModelSpec
+from app.jobs.schemas import JobInputs, ProductRead
+
+
+class ModelCreate(JobInputs, ModelSpec):
+    pass
+
+
+class ModelRead(ProductRead):
+    """The figures are null until the job has succeeded."""
+
+    method: str
+    better: str | None = None
+    predicts: str | None = Field(None, description="`additive` or `total_genetic`.")
+    animals: dict[str, Any] | None = Field(None, description="Counts: `phenotyped`, `unphenotyped` and `excluded`.")
+    markers: int | None = None
+    heritability: float | None = None
+    validation: dict[str, Any] | None = Field(None, description="Accuracy on held-out animals, beside GBLUP's.")
+    details: dict[str, Any] | None = Field(None, description="What the method chose.")
+
+
+class MarkerEffect(BaseModel):
+    marker: str
+    chromosome: str | None
+    position: int | None
+    allele: str | None = Field(description="The allele that is counted, where the files named it.")
+    effect: float = Field(description="Of one more copy of that allele, in the trait's units.")
+
+
+class MarkerEffects(BaseModel):
+    model: str
+    effects: list[MarkerEffect]
+
+
+class Exclusion(BaseModel):
+    kind: str = Field(description="`animal` or `marker`.")
+    name: str
+    reason: str
+
+
+class Exclusions(BaseModel):
+    model: str
+    excluded: list[Exclusion]

@@ -1,0 +1,1 @@
+"""GEBVs for new animals."""

@@ -1,0 +1,53 @@
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, FailFast, Field, StrictInt, StrictStr
+
+
+class StoredAnimals(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    genotypes: str = Field(description="The ID of a genotype set.")
+
+
+class InlineAnimal(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    id: str
+    calls: Annotated[list[StrictInt | StrictStr | None], FailFast()] = Field(
+        description="One for each marker: 0, 1 or 2, or a pair of letters such as AB; null for no call."
+    )
+
+
+class InlineAnimals(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    markers: Annotated[list[str], FailFast()]
+    animals: Annotated[list[InlineAnimal], FailFast()]
+
+
+class Prediction(BaseModel):
+    animal_id: str
+    gebv: float = Field(description="In the trait's units, from the mean of the animals with records.")
+    reliability: float | None
+    coverage: float = Field(description="The share of the model's markers that the animal has a call for.")
+    flags: list[str]
+
+
+class Rejection(BaseModel):
+    animal_id: str
+    reason: str
+
+
+class PredictionsRead(BaseModel):
+    model: str
+    predicts: str
+    predictions: list[Prediction]
+    rejected: list[Rejection]
+    warnings: list[str] = Field(description="From reading the file.")
+
+
+def json_body_schema() -> dict[str, Any]:
+    """Written out with no references, since FastAPI does not know of these models."""
+    inline = InlineAnimals.model_json_schema()
+    inline["properties"]["animals"]["items"] = inline.pop("$defs")["InlineAnimal"]
+    return {"oneOf": [StoredAnimals.model_json_schema(), inline]}

@@ -1,0 +1,41 @@
+"""Predictions as rows, and as an answer."""
+
+from typing import Any
+
+from fastapi import Request, Response
+
+from app.api.responses import csv_response, json_response, wants_csv
+from app.core.genotypes.sets import Genotypes
+from app.core.training.model import Model
+from app.predictions.candidates import Candidates
+
+CSV_COLUMNS = ("animal_id", "gebv", "reliability", "coverage", "flags", "reason", "model")
+
+
+def prediction_rows(model: Model, genotypes: Genotypes) -> list[dict[str, Any]]:
+    """A row for each animal, in the order sent. A rejected one has only `animal_id` and `reason`."""
+    found = model.predict(genotypes)
+    columns = (found.animals, found.gebv, found.reliability, found.coverage)
+    return [
+        {"animal_id": animal, "reason": found.reasons[row]}
+        if row in found.reasons
+        else {"animal_id": animal, "gebv": gebv, "reliability": reliability, "coverage": coverage, "flags": flags}
+        for row, (flags, animal, gebv, reliability, coverage) in enumerate(
+            zip(found.flags, *(column.tolist() for column in columns), strict=True)
+        )
+    ]
+
+
+def prediction_response(request: Request, model_id: str, model: Model, candidates: Candidates) -> Response:
+    rows = prediction_rows(model, candidates.genotypes)
+    if wants_csv(request):
+        return csv_response([row | {"model": model_id} for row in rows], CSV_COLUMNS)
+    return json_response(
+        {
+            "model": model_id,
+            "predicts": model.predicts,
+            "predictions": [row for row in rows if "reason" not in row],
+            "rejected": [row for row in rows if "reason" in row],
+            "warnings": candidates.warnings,
+        }
+    )

@@ -1,0 +1,24 @@
+"""Every router, in the order of the docs page, and the roles that it needs."""
+
+from app.api.access import Access
+from app.datasets import routes as datasets
+from app.health import routes as health
+from app.jobs import routes as jobs
+from app.keys.roles import Role
+from app.models import routes as models
+from app.predictions import routes as predictions
+from app.studies import routes as studies
+
+PREDICT, TRAIN = Role.PREDICT, Role.TRAIN
+
+ROUTERS = [
+    Access(datasets.genotypes, read=PREDICT, write=PREDICT),
+    Access(datasets.phenotypes, read=TRAIN, write=TRAIN),
+    Access(models.router, read=PREDICT, write=TRAIN),
+    Access(models.internals, read=TRAIN),
+    Access(jobs.router, read=PREDICT, write=TRAIN),
+    Access(predictions.router, write=PREDICT),
+    Access(studies.router, read=TRAIN, write=TRAIN),
+    Access(health.liveness, read=None),
+    Access(health.monitoring, read=PREDICT),
+]

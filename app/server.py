@@ -1,0 +1,78 @@
+"""Running the application on uvicorn."""
+
+import gc
+import socket
+from types import FrameType
+
+import uvicorn
+from fastapi import FastAPI
+
+from app.api.guard import is_loopback
+from app.errors import ServiceError
+from app.keys.roles import Role
+from app.keys.service import create_key, list_keys
+from app.main import create_app
+from app.settings import Settings
+from app.store.store import Store
+
+GRACE_SECONDS = 20  # For requests that are under way when a signal comes.
+
+
+class Server(uvicorn.Server):
+    def __init__(self, app: FastAPI) -> None:
+        self.app = app
+        settings = app.state.store.settings
+        config = uvicorn.Config(
+            app,
+            host=settings.host,
+            port=settings.port,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            ws="none",
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=GRACE_SECONDS,
+        )
+        super().__init__(config)
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        gc.freeze()  # Full collections need not walk the libraries' objects again and again.
+        host = self.config.host
+        shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+        print(f"herdcast is serving. Try it at http://{shown}:{self.config.port}/docs", flush=True)
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """uvicorn would raise the signal again at the end, and so report an orderly stop as a death."""
+        self.force_exit = self.should_exit
+        self.should_exit = True
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.app.state.stopping.set()  # Ends the waits for jobs, which uvicorn would otherwise sit out.
+        await super().shutdown(sockets)
+
+
+def run_server(settings: Settings) -> None:
+    _check_address(settings)
+    app = create_app(settings)
+    if not is_loopback(settings.host):
+        _ensure_a_key(app.state.store)
+    Server(app).run()
+
+
+def _check_address(settings: Settings) -> None:
+    """uvicorn binds only after start-up, by when a worker may have taken a job."""
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        socket.create_server((settings.host, settings.port), family=family).close()
+    except OSError as error:
+        raise ServiceError(
+            f"Cannot listen on {settings.host}, port {settings.port}: {error.strerror}. Try another --port or --host."
+        ) from None
+
+
+def _ensure_a_key(store: Store) -> None:
+    store.open()
+    if not store.settings.api_key and all(key.revoked_at for key in list_keys(store)):
+        _, secret = create_key(store, name="first key", role=Role.ADMIN)
+        print(f"Listening beyond this machine needs a key. This admin key is shown only now:\n{secret}", flush=True)

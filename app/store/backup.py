@@ -1,0 +1,117 @@
+"""Backups. One is itself a data directory on SQLite, whichever database it came from."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Table, delete, insert, select
+from sqlalchemy.orm import Session
+
+from app.errors import StorageError
+from app.store import upgrade
+from app.store.database import SQLITE_FILE, Database
+from app.store.files import Files, sync
+from app.store.schema import Base, filed_tables
+from app.store.states import hash_file
+from app.store.store import Store
+from app.store.tables import Filed, Identity, Process
+
+Rows = dict[Table, list[dict[str, Any]]]
+
+
+def back_up(store: Store, target: Path) -> int:
+    """Copy the store as it stood at one moment, while it is in use. Return the number of files."""
+    if target.exists():
+        raise StorageError(f"{target} exists already. Name a new directory for the backup.")
+    if store.files.read_identity() is None:
+        raise StorageError(f"{store.files.root} is not a herdcast data directory. Check --data-dir.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f"{target.name}.partial-", dir=target.parent) as name:
+        copy = Store(store.settings.model_copy(update={"data_dir": Path(name) / "data", "database_url": None}))
+        try:
+            copy.open()
+            n_files = _copy(store, store.files, copy)
+        finally:
+            copy.close()
+        copy.files.root.rename(target)
+    sync(target.parent)
+    return n_files
+
+
+def restore(source: Path, store: Store) -> int:
+    """Fill an empty store, on either database, from a backup, which is only read. Return the number of files."""
+    if not (source / SQLITE_FILE).is_file():
+        raise StorageError(f"{source} is not a herdcast backup: it has no {SQLITE_FILE}.")
+    store.open()
+    with store.read() as db:
+        if db.scalar(select(Process)) or any(found for table, found in _read(db).items() if table.name != "identity"):
+            raise StorageError(
+                f"The data directory {store.files.root} or its database is in use. Restore into a new directory and "
+                "an empty database, with the service stopped."
+            )
+    with tempfile.TemporaryDirectory() as name:
+        for path in source.glob(f"{SQLITE_FILE}*"):
+            shutil.copyfile(path, Path(name) / path.name)
+        database = Database(URL.create("sqlite", database=str(Path(name) / SQLITE_FILE)))
+        try:
+            with database.write() as db:
+                upgrade.migrate(db)
+            return _copy(database, Files(source, process_id=store.process_id, max_cached=1), store)
+        finally:
+            database.engine.dispose()
+
+
+def _copy(database: Database, files: Files, target: Store) -> int:
+    """Files never change, so they are copied without holding up writers. If one is deleted meanwhile, look again."""
+    copied: set[Path] = set()
+    rows, filed = _snapshot(database, files)
+    while waiting := [row for row in filed if target.files.path(row) not in copied]:
+        for row in waiting:
+            if _copy_file(row, files, target.files):
+                copied.add(target.files.path(row))
+                continue
+            rows, filed = _snapshot(database, files)
+            if row.id in {other.id for other in filed}:
+                raise StorageError(
+                    f"The file of {row.noun} {row.id}, {files.path(row)}, is missing or damaged, so the copy was "
+                    f"abandoned. Put back a good file from another backup, or delete the {row.noun}."
+                )
+            break
+    for path in copied - {target.files.path(row) for row in filed}:
+        path.unlink()
+    with target.write() as db:
+        db.execute(delete(Identity))
+        for table, found in rows.items():
+            if found:
+                db.execute(insert(table), found)
+        target.files.write_identity(db.scalars(select(Identity.id)).one())
+    return len(filed)
+
+
+def _snapshot(database: Database, files: Files) -> tuple[Rows, list[Filed]]:
+    with database.write() as db:  # No writer can come between the tables.
+        if not upgrade.is_current(db):
+            raise StorageError("The database is new or from an older herdcast. Back it up with the one that wrote it.")
+        upgrade.pair(db, files)
+        filed = [row for table in filed_tables() for row in db.scalars(select(table).where(table.sha256.is_not(None)))]
+        return _read(db), filed
+
+
+def _read(db: Session) -> Rows:
+    tables = [table for table in Base.metadata.sorted_tables if table is not Process.__table__]
+    return {table: [dict(row) for row in db.execute(select(table)).mappings()] for table in tables}
+
+
+def _copy_file(row: Filed, source: Files, target: Files) -> bool:
+    path = target.path(row)
+    path.parent.mkdir(exist_ok=True, mode=0o700)
+    try:
+        shutil.copyfile(source.path(row), path)
+    except FileNotFoundError:
+        return False
+    sync(path)
+    sync(path.parent)
+    if hash_file(path) != row.sha256:
+        path.unlink()
+    return path.exists()

@@ -1,0 +1,42 @@
+"""The database and the data directory together: what every service function is given."""
+
+import secrets
+from typing import TypeVar
+
+from app.settings import Settings
+from app.store import rows, upgrade
+from app.store.database import Database, database_url
+from app.store.files import Files
+from app.store.tables import Filed, Resource
+
+R = TypeVar("R", bound=Resource)
+
+
+class Store(Database):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(database_url(settings))
+        self.settings = settings
+        self.process_id = secrets.token_hex(8)
+        self.files = Files(settings.data_dir, process_id=self.process_id, max_cached=settings.max_cached_files)
+
+    def open(self) -> None:
+        """Create or upgrade the database and the directory."""
+        self.files.root.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with self.write() as db:
+            upgrade.migrate(db)
+            upgrade.pair(db, self.files)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def get(self, table: type[R], id: str) -> R:
+        with self.read() as db:
+            return rows.get(db, table, id)
+
+    def delete(self, table: type[Resource], id: str) -> None:
+        """Delete a resource and its file, unless another needs it."""
+        with self.write() as db:
+            row = rows.get(db, table, id)
+            rows.delete(db, row)
+        if isinstance(row, Filed):
+            self.files.remove(self.files.path(row))

@@ -1,0 +1,1 @@
+"""Comparisons of methods, learning curves and self-training sweeps."""
