@@ -15,6 +15,7 @@ from starlette.requests import ClientDisconnect
 
 from app import errors, logs
 from app.core.errors import InputError, TooLargeError
+from app.store.database import OUTAGES
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +77,7 @@ def explain(error: Exception) -> tuple[int, str]:
             return 507, DISK_FULL
         case exc.OperationalError() if "disk is full" in str(error.orig):
             return 507, DISK_FULL
-        case exc.OperationalError() | exc.TimeoutError():
+        case _ if isinstance(error, OUTAGES):
             return 503, "The database is not available. Send the request again shortly."
         case MemoryError():
             return 503, "The server ran out of memory. Try again later, or send fewer animals at a time."

@@ -56,14 +56,11 @@ def multipart_body(schema: type[BaseModel], *, several: bool) -> dict[str, Any]:
     """The OpenAPI content for `file` beside a form's fields. Swagger UI shows a picker for `format: binary`."""
     file = {"type": "string", "format": "binary"}
     files = {"type": "array", "items": file, "minItems": 1, "description": "One file, or each file of a set."}
-    fields: dict[str, Any] = {}
-    for name, described in schema.model_json_schema()["properties"].items():
-        plain = {**described.pop("anyOf", [{}])[0], **described}  # A form has no null.
-        plain.pop("default", None)
-        # Swagger UI would otherwise fill in the word "string", and send it.
-        fields[name] = plain | ({"default": []} if plain.get("type") == "array" else {})
-        if plain.get("type") == "string" and "enum" not in plain:
-            fields[name]["default"] = ""
+    # All are blank text: Swagger UI would otherwise fill in "string", `true` or the first choice, and send it.
+    fields = {
+        name: {"type": "string", "default": "", "description": info.description}
+        for name, info in schema.model_fields.items()
+    }
     properties = {"file": files if several else file, **fields}
     return {MULTIPART: {"schema": {"type": "object", "required": ["file"], "properties": properties}}}
 

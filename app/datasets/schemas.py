@@ -14,7 +14,9 @@ class FileForm(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    missing: list[str] = Field(default_factory=list, description="Further codes for a missing value, such as -999.")
+    missing: list[str] = Field(
+        default_factory=list, description="Further codes for a missing value, such as `-999,-9999`."
+    )
 
     @field_validator("missing")
     @classmethod
@@ -23,9 +25,7 @@ class FileForm(BaseModel):
 
 
 class CallsForm(FileForm):
-    format: str | None = Field(
-        None, description="Recognised from the content unless given.", json_schema_extra={"enum": [*FORMATS]}
-    )
+    format: str | None = Field(None, description=f"Recognised from the content unless given: {', '.join(FORMATS)}.")
 
 
 class GenotypesForm(CallsForm):
@@ -35,8 +35,10 @@ class GenotypesForm(CallsForm):
 class PhenotypesForm(FileForm):
     name: Name = None
     id_column: str | None = Field(None, description="The column of animal IDs, if it cannot be recognised.")
-    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark, if the file leaves it open.")
-    day_first: bool | None = Field(None, description="Whether 03/04/2025 is in April, if the file leaves it open.")
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The decimal mark, `.` or `,`, if the file leaves it open."
+    )
+    day_first: bool | None = Field(None, description="`true` if 03/04/2025 is in April, `false` if in March.")
     sheet: str | None = Field(None, description="Which sheet of a workbook to read.")
 
     @field_validator("missing", mode="before")

@@ -13,6 +13,7 @@ from app.jobs.schemas import JobInputs
 from app.jobs.service import find_inputs, product_of, set_status
 from app.jobs.tables import UNFINISHED, Job
 from app.jobs.tasks import Result, Task
+from app.store.database import OUTAGES
 from app.store.store import Store
 from app.store.tables import Filed, now
 
@@ -60,14 +61,17 @@ class Attempt:
         )
 
     def report(self, progress: float, stage: str) -> bool:
-        """Record progress, and return whether the attempt should go on."""
+        """Record progress, and return whether the attempt should go on. It does through an outage of the database."""
         progress = min(max(0.0, progress), 1.0)
-        with self.store.read() as db:
-            job = self._own(db)
-        if job and (job.progress, job.stage) != (progress, stage):
-            with self.store.write() as db:
-                if job := self._own(db):
-                    job.progress, job.stage = progress, stage
+        try:
+            with self.store.read() as db:
+                job = self._own(db)
+            if job and (job.progress, job.stage) != (progress, stage):
+                with self.store.write() as db:
+                    if job := self._own(db):
+                        job.progress, job.stage = progress, stage
+        except OUTAGES:
+            return True
         return job is not None
 
     def end(self, outcome: Outcome) -> bool:

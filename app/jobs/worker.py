@@ -5,13 +5,12 @@ import threading
 import time
 from collections.abc import Iterator
 
-from sqlalchemy import exc
-
 from app.errors import StorageError
 from app.jobs.attempts import Attempt, Outcome
 from app.jobs.child import OUT_OF_MEMORY, Child, Failure, Interruption, explain
 from app.jobs.queue import Queue
 from app.jobs.tasks import Task
+from app.store.database import OUTAGES
 from app.store.upkeep import SWEEP_SECONDS, repeating
 
 WATCH_SECONDS = 0.25
@@ -83,7 +82,7 @@ class Worker:
             return attempt.end(Failure(str(error)))
         except Exception as error:
             self._child.kill()
-            outage = isinstance(error, exc.OperationalError | exc.TimeoutError)
+            outage = isinstance(error, OUTAGES)
             return attempt.end(Interruption("the database was full or not available") if outage else explain(error))
 
     def _watch(self, attempt: Attempt, task: Task) -> Outcome:

@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from typing import Any
 
 import pydantic_core
-from sqlalchemy import URL, create_engine, event, make_url, text
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy import URL, create_engine, event, exc, make_url, text
 from sqlalchemy.orm import Session
 
 from app.errors import StorageError
 from app.settings import Settings
 
 SQLITE_FILE = "herdcast.db"
+OUTAGES = (exc.OperationalError, exc.TimeoutError)  # Unreachable, full, or too busy.
 WRITE_LOCK = 0x68657264  # Any number that no other user of the database takes as an advisory lock.
 TAKE_TURN = {
     "sqlite": text("BEGIN IMMEDIATE"),
@@ -30,7 +30,7 @@ def database_url(settings: Settings) -> URL:
     advice = "HERDCAST_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///PATH."
     try:
         url = make_url(settings.database_url.get_secret_value())
-    except (ArgumentError, ValueError):
+    except (exc.ArgumentError, ValueError):
         raise StorageError(advice) from None
     if url.get_backend_name() in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")

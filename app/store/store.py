@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from app.settings import Settings
 from app.store import rows, upgrade
-from app.store.database import Database, database_url
+from app.store.database import SQLITE_FILE, Database, database_url
 from app.store.files import Files
 from app.store.tables import Filed, Resource
 
@@ -22,6 +22,8 @@ class Store(Database):
     def open(self) -> None:
         """Create or upgrade the database and the directory."""
         self.files.root.mkdir(parents=True, exist_ok=True, mode=0o700)
+        if self.settings.database_url is None:
+            (self.files.root / SQLITE_FILE).touch(mode=0o600)  # The directory may be older, and open to all.
         with self.write() as db:
             upgrade.migrate(db)
             upgrade.pair(db, self.files)

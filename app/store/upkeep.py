@@ -13,8 +13,8 @@ from pathlib import Path
 
 import psutil
 from sqlalchemy import delete, select
-from sqlalchemy.exc import OperationalError
 
+from app.store.database import OUTAGES
 from app.store.schema import filed_tables
 from app.store.store import Store
 from app.store.tables import Process, Reply, now
@@ -63,7 +63,7 @@ class Upkeep:
                 yield
         finally:
             shutil.rmtree(self.store.files.own_scratch, ignore_errors=True)
-            with contextlib.suppress(OperationalError), self.store.write() as db:  # Else our silence will tell.
+            with contextlib.suppress(*OUTAGES), self.store.write() as db:  # Else our silence will tell.
                 db.execute(delete(Process).where(Process.id == self.store.process_id))
 
     def tick(self) -> None:
