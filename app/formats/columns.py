@@ -36,7 +36,9 @@ def tidy(
     }
     dated = [name for name in distinct if cells.is_dated(distinct[name])]
     numeric = [name for name in distinct if name not in dated and cells.is_numeric(distinct[name])]
-    shown = {mark for name in numeric for mark in cells.marks_shown(distinct[name][:1000])}
+    # A workbook's numbers come with a point whatever its language; only those typed as text need reading.
+    written = {name: [cell for cell in distinct[name] if separator or not is_number(cell)] for name in numeric}
+    shown = {mark for name in numeric for mark in cells.marks_shown(written[name][:1000])}
     orders = {name: cells.orders_shown(distinct[name]) for name in dated}
     tidied = {}
     for name, column in columns.cells.items():
@@ -44,9 +46,8 @@ def tidy(
         if name in dated:
             respelt |= cells.dates(distinct[name], _order(columns, name, orders, day_first))
         elif name in numeric:
-            likely = _likely_marks(distinct[name], shown, separator)
-            mark = decimal if separator or any("," in cell for cell in distinct[name]) else "."
-            respelt |= cells.numbers(distinct[name], decimal=mark, likely=likely, place=partial(columns.place, name))
+            likely = _likely_marks(written[name], shown, separator)
+            respelt |= cells.numbers(written[name], decimal=decimal, likely=likely, place=partial(columns.place, name))
         if codes:
             respelt = {cell: new for cell, new in respelt.items() if not (is_number(new) and float(new) in codes)}
         tidied[name] = np.array([respelt.get(cell, "") for cell in column])

@@ -26,7 +26,7 @@ def sheet_rows(source: Source, sheet: str | None) -> list[list[str]]:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = [name for name in book.sheet_names if sheet is None or name.casefold() == sheet.casefold()]
-        sheets = [book.get_sheet_by_name(name) for name in names]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
         tables = [one for one in sheets if one.height > 1 and one.width > 1]
         if len(tables) == 1:
             return [[_text(value) for value in row] for row in tables[0].to_python(skip_empty_area=False)]

@@ -8,13 +8,20 @@ import numpy as np
 
 from app.core.errors import InputError
 from app.core.genotypes import frequency_check, letters, packed
-from app.core.genotypes.letters import DOUBTFUL, FLIPPED
+from app.core.genotypes.letters import DOUBTFUL, FLIPPED, PRESUMED
 from app.core.genotypes.packed import MISSING
 from app.core.genotypes.sets import Genotypes, Markers
 
 MIN_STRAND_CALLS = 100
 MAX_FLIPPED = 0.01
 MAX_FOREIGN = 0.01
+MAX_PRESUMED = 0.05
+MAX_OPPOSITE = 0.2
+
+OTHER_STRAND = (
+    "Its calls are on another strand than the reference's, whose file named only one allele of each marker. Send the "
+    "calls on the reference's strand, or train on a file that names both alleles."
+)
 
 # For each reference's markers, the last file's names and where they matched: a lab sends the same list every week.
 _last_match: WeakKeyDictionary[Markers, tuple[np.ndarray, np.ndarray]] = WeakKeyDictionary()
@@ -42,20 +49,22 @@ def align(
     columns = _cached_columns(names, markers)
     calls = packed.take(genotypes.calls, np.arange(n_animals), columns)
     flags = {"matched_by_position": np.full(n_animals, names is not genotypes.markers.names)}
+    unresolved: list[int] = []
     named = bool(genotypes.markers.alleles and markers.alleles)
     if named:
-        flags |= _translate(calls, genotypes.markers, columns, markers)
+        found, unresolved = _translate(calls, genotypes.markers, columns, markers)
+        flags |= found
     elif genotypes.markers.alleles and not {"ab", "unknown"} & set(genotypes.markers.alleles):
         raise InputError(
-            "The genotypes are nucleotide pairs, but the reference came as counts that name no alleles, so nothing says "
-            "which nucleotide to count. Send counts of the same allele, or train on a file that names its alleles."
+            "The genotypes are nucleotide pairs, but the reference came as counts that name no alleles, so nothing "
+            "says which nucleotide to count. Send counts of the same allele, or train on a file that names its alleles."
         )
     fit, rejections = frequency_check.check(calls, frequencies, named=named)
     animals: list[list[str]] = [[] for _ in range(n_animals)]
     for flag, marked in (flags | fit).items():
         for row in np.flatnonzero(marked):
             animals[row].append(flag)
-    return Aligned(calls, animals, rejections)
+    return Aligned(calls, animals, rejections | dict.fromkeys(unresolved, OTHER_STRAND))
 
 
 def positional_names(n_markers: int) -> np.ndarray:
@@ -97,24 +106,36 @@ def _cached_columns(names: np.ndarray, markers: Markers) -> np.ndarray:
     return last[1]
 
 
-def _translate(calls: np.ndarray, theirs: Markers, columns: np.ndarray, ours: Markers) -> dict[str, np.ndarray]:
-    """Recode `calls` in place, each animal in the pair of namings that needs the fewest strand flips for it."""
+def _translate(
+    calls: np.ndarray, theirs: Markers, columns: np.ndarray, ours: Markers
+) -> tuple[dict[str, np.ndarray], list[int]]:
+    """Recode `calls` in place, each animal in the pair of namings that needs the fewest strand flips for it.
+
+    Return each flag's animals, and the rows whose strand cannot be resolved.
+    """
     tables, counts = [], []
     for their_naming, our_naming in letters.comparable(theirs, ours):
         same_strand = their_naming == our_naming and our_naming in letters.STRANDS
         pairs = theirs.alleles[their_naming].take(columns, axis=0)
         table = letters.readings(pairs, ours.alleles[our_naming], same_strand=same_strand)
         foreign, doubtful = table & 3 == MISSING, table & DOUBTFUL > 0
+        kinds = [~foreign & ~doubtful, table & FLIPPED > 0, doubtful, table & PRESUMED > 0, foreign]
+        # Between two PLINK .raw files no call shows a flip. Their one letters are opposite at swapped A/T and C/G
+        # markers too, but never at this many.
+        opposite = doubtful[0] & ~doubtful[1] & doubtful[2] & (columns >= 0)
+        if their_naming == "unknown" and opposite.sum() > MAX_OPPOSITE * (columns >= 0).sum():
+            return {}, list(range(len(calls)))
         tables.append(table)
-        counts.append(letters.count(calls, np.array([~foreign & ~doubtful, table & FLIPPED > 0, doubtful, foreign])))
+        counts.append(letters.count(calls, np.array(kinds)))
     choice = np.argmin([count[1] for count in counts], axis=0)
-    clear, flipped, doubtful, foreign = np.array(counts)[choice, :, np.arange(len(calls))].T
-    unproven = (doubtful > 0) & ((clear < MIN_STRAND_CALLS) | (flipped >= MAX_FLIPPED * clear))
-    groups = 2 * choice + unproven
-    for group in np.unique(groups):
-        table, rows = tables[group // 2], np.flatnonzero(groups == group)
+    clear, flipped, doubtful, presumed, foreign = np.array(counts)[choice, :, np.arange(len(calls))].T
+    other_strand = flipped >= MAX_FLIPPED * clear
+    unproven = (doubtful > 0) & (other_strand | (clear < MIN_STRAND_CALLS))
+    for k, drop in set(zip(choice.tolist(), unproven.tolist(), strict=True)):
+        rows = np.flatnonzero((choice == k) & (unproven == drop))
         block = calls if len(rows) == len(calls) else calls[rows]
-        letters.recode(block, np.where(table & DOUBTFUL, MISSING, table) if group % 2 else table)
+        letters.recode(block, np.where(tables[k] & DOUBTFUL, MISSING, tables[k]) if drop else tables[k])
         if block is not calls:
             calls[rows] = block
-    return {"ambiguous_strand": unproven, "allele_mismatch": foreign > MAX_FOREIGN * (clear + doubtful + foreign)}
+    flags = {"ambiguous_strand": unproven, "allele_mismatch": foreign > MAX_FOREIGN * (clear + doubtful + foreign)}
+    return flags, np.flatnonzero(other_strand & (presumed > MAX_PRESUMED * clear)).tolist()

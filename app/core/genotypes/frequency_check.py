@@ -20,8 +20,8 @@ REVERSED = (
     "Count the same allele as the reference, or send a format that names the alleles correctly."
 )
 MISFIT = (
-    "Its calls do not fit the reference's allele frequencies, so other alleles may be counted or the markers mislabelled. "
-    "Send a format that names the alleles, and check that the sample belongs to this population."
+    "Its calls do not fit the reference's allele frequencies, so other alleles may be counted or the markers "
+    "mislabelled. Send a format that names the alleles, and check that the sample belongs to this population."
 )
 
 

@@ -65,7 +65,7 @@ def first_occurrences(names: np.ndarray) -> np.ndarray:
 
 def merge_rows(calls: np.ndarray, first: np.ndarray, describe: Callable[[int], str]) -> np.ndarray:
     """Fold each packed row into the row `first[row]`, one's calls filling the other's gaps, and drop it."""
-    for row in np.flatnonzero(first != np.arange(len(first))):
+    for row in np.flatnonzero(first != np.arange(len(first))).tolist():
         kept, extra = calls[first[row]], calls[row]
         gaps = kept[1] & ~kept[0]
         differ = np.bitwise_count(((kept[0] ^ extra[0]) | (kept[1] ^ extra[1])) & ~gaps & (extra[0] | ~extra[1])).sum()

@@ -16,7 +16,8 @@ from app.core.parallel import kernel, spans
 
 # A reading is the call in its two low bits, and above them:
 FLIPPED = 4  # It was read on the other strand.
-DOUBTFUL = 8  # It is right only if both sides use one strand.
+DOUBTFUL = 8  # It is right only if both sides use one strand, which must be shown, as at an A/T marker.
+PRESUMED = 16  # Likewise, but presumed until flips are seen: our side names only one of the marker's alleles.
 
 STRANDS = ("ab", "top", "forward")  # Namings that mean the same in every file.
 _COMPLEMENTS = str.maketrans("ACGT", "TGCA")
@@ -69,7 +70,7 @@ def recode(calls: np.ndarray, table: np.ndarray) -> None:
 
 
 def count(calls: np.ndarray, marked: np.ndarray) -> np.ndarray:
-    """Return how many of each animal's calls are marked, as (n_kinds, n_animals); `marked` is (n_kinds, 3, n_markers)."""
+    """Count each animal's marked calls, as (n_kinds, n_animals); `marked` is (n_kinds, 3, n_markers)."""
     masks = np.zeros((len(marked), 3, calls.shape[2]), np.uint64)
     masks.view(np.uint8)[:, :, : -(-marked.shape[2] // 8)] = np.packbits(marked, axis=2, bitorder="little")
     counts = [
@@ -114,6 +115,11 @@ def _homozygote(letter: int, other: int, counted: int, may_flip: bool) -> int:
 
 
 @kernel
+def _caution(letter: int, named: int) -> int:
+    return PRESUMED if letter == named else DOUBTFUL if letter == _complement(named) else 0
+
+
+@kernel
 def _readings(theirs: np.ndarray, ours: np.ndarray, same_strand: bool) -> np.ndarray:
     table = np.full((3, len(ours)), MISSING, np.uint8)
     for j in range(len(ours)):
@@ -131,9 +137,8 @@ def _readings(theirs: np.ndarray, ours: np.ndarray, same_strand: bool) -> np.nda
             named = x + y
             if middle == MISSING and may_flip and _complement(named) in (a, b):
                 middle = 1 | FLIPPED
-            if not same_strand and may_flip:
-                low |= DOUBTFUL * (a in (named, _complement(named)))
-                high |= DOUBTFUL * (b in (named, _complement(named)))
+            if may_flip and not same_strand:
+                low, high = low | _caution(a or b, named), high | _caution(b or a, named)
         elif not same_strand and _complement(x) == y:
             low, middle, high = low | DOUBTFUL, middle | DOUBTFUL, high | DOUBTFUL
         table[0, j], table[1, j], table[2, j] = low, middle, high

@@ -92,12 +92,12 @@ def _outlying(values: np.ndarray, usable: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _ones(word: np.uint64) -> np.uint64:
+def _ones(word: np.uint64) -> np.int64:
     """Count the set bits; LLVM knows this form, and uses the processor's instruction."""
     word = word - (word >> np.uint64(1) & np.uint64(0x5555555555555555))
     word = (word & np.uint64(0x3333333333333333)) + (word >> np.uint64(2) & np.uint64(0x3333333333333333))
     word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return word * np.uint64(0x0101010101010101) >> np.uint64(56)
+    return np.int64(word * np.uint64(0x0101010101010101) >> np.uint64(56))
 
 
 @kernel
@@ -106,9 +106,9 @@ def _compare(a: np.ndarray, b: np.ndarray, n_markers: int) -> tuple[int, int, in
     absent, differ, opposing = 0, 0, 0
     for k in range(a.shape[1]):
         called = (a[0, k] | ~a[1, k]) & (b[0, k] | ~b[1, k])
-        absent += np.int64(_ones(~called))
-        differ += np.int64(_ones(((a[0, k] ^ b[0, k]) | (a[1, k] ^ b[1, k])) & called))
-        opposing += np.int64(_ones(a[0, k] & b[0, k] & (a[1, k] ^ b[1, k])))
+        absent += _ones(~called)
+        differ += _ones(((a[0, k] ^ b[0, k]) | (a[1, k] ^ b[1, k])) & called)
+        opposing += _ones(a[0, k] & b[0, k] & (a[1, k] ^ b[1, k]))
     return n_markers - absent, differ, opposing
 
 
@@ -129,7 +129,7 @@ def _duplicates(
                 for k in range(last - first):
                     both = called & others[2][k]
                     differ = ((homozygous ^ others[0][k]) | (high ^ others[1][k])) & both
-                    excess[k] += 10 * np.int64(_ones(differ)) - 3 * np.int64(_ones(both))
+                    excess[k] += 10 * _ones(differ) - 3 * _ones(both)
             for j in range(max(first, i + 1), last):
                 if excess[j - first] <= 0 and partners[i - start] < MAX_PARTNERS:
                     shared, differing, _ = _compare(calls[rows[i]], calls[rows[j]], n_markers)

@@ -75,5 +75,6 @@ def _recognise(sources: list[Source], format: str | None) -> tuple[str, Source]:
         return format or "table", sources[0]  # Its reader will say where the fault is.
     raise InputError(
         f"No file of calls was recognised in {examples([one.name for one in sources])}. The formats are "
-        f"{', '.join(FORMATS)}, each plain, gzipped or zipped; send PLINK's .bed, .bim and .fam, or .ped and .map, together."
+        f"{', '.join(FORMATS)}, each plain, gzipped or zipped. "
+        "Send PLINK's .bed, .bim and .fam, or .ped and .map, together."
     )

@@ -41,7 +41,8 @@ def read(upload: Upload) -> Genotypes:
     second = SecondNaming()
 
     def decode(block: Block, markers: np.ndarray | None, place: Place) -> np.ndarray:
-        codes = coding.read(block.words, block.tokens[:, ab], block.tokens[:, ab], markers, place)
+        tokens = block.tokens[:, ab]
+        codes = coding.read(block.words, tokens, tokens, markers, place)
         if bases and markers is not None:
             meanings = [upload.whole_call(word) for word in block.words]
             second.read(meanings, block.tokens[:, bases], block.tokens[:, bases], markers, codes, place)

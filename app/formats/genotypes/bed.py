@@ -85,7 +85,7 @@ def _calls(bed: Source, n_animals: int, n_markers: int, misfit: str) -> np.ndarr
 
 @kernel
 def _store(bits: np.ndarray, calls: np.ndarray, first_word: int, n_markers: int) -> None:
-    """PLINK's (high, low) bits are 00 for two copies of the .bim's column 5, 10 for one, 11 for none, 01 for no call."""
+    """PLINK's (high, low) bits are 00 for two copies of the .bim's column 5, 10 for one, 11 for none, else no call."""
     for i in range(len(calls)):
         half, k = divmod(2 * i, len(bits))
         for word in range(-(-n_markers // 64)):

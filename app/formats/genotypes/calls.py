@@ -38,7 +38,7 @@ class Calls:
         """
         meanings = [self.meaning(word) for word in words]
         if len(self.codings) > 1:
-            self._choose_coding(meanings, left, right)
+            self._choose_coding(meanings, left if left is right else np.hstack([left, right]))
         valid = [bool(set(meaning.codings) & set(self.codings)) for meaning in meanings]
         table = np.zeros((2, 256), np.uint8)
         for k, meaning in enumerate(meanings):
@@ -56,8 +56,11 @@ class Calls:
             row, column = divmod(int(codes.argmax()), codes.shape[1])
             tokens = left[row, column], right[row, column]
             if wrong := [words[token] for token in tokens if not valid[token]]:
-                fault = f"{shown(wrong[0])} is not a call in this file's coding ({' or '.join(self.codings[:2])})"
-                raise InputError(f"{place(row, column)}: {fault}. Correct it, or declare it in `missing`.")
+                coding = f" ({self.codings[0]})" if len(self.codings) == 1 else ""
+                raise InputError(
+                    f"{place(row, column)}: {shown(wrong[0])} is not a call in this file's coding{coding}. Correct it, "
+                    "or declare it in `missing`."
+                )
             seen = " and ".join(map(chr, self.pairs[column if markers is None else markers[row]]))
             raise InputError(f"{place(row, column)}: a third allele, after {seen}. Correct or remove the marker.")
         if self.codings == (COUNTS,):
@@ -76,18 +79,13 @@ class Calls:
         letters.recode(calls, np.where(self.swapped, [[2], [1], [0]], [[0], [1], [2]]))
         return spelling.named(as_alleles(pairs, self.swapped), self.naming, warnings)
 
-    def _choose_coding(self, meanings: list[Meaning], left: np.ndarray, right: np.ndarray) -> None:
-        """Keep the codings that fit the most calls, so that a stray call is the one refused."""
-        counts = sum(
-            np.bincount(side.ravel(), minlength=len(meanings)) for side in (left, right)[: 1 + (left is not right)]
-        )
-        votes = {coding: np.dot(counts, [coding in one.codings for one in meanings]) for coding in self.codings}
-        best = [coding for coding in self.codings if votes[coding] == max(votes.values())]
-        called = np.dot(counts, [one is not NO_CALL and bool(one.codings) for one in meanings])
-        only_aa = all(
-            one is NO_CALL or set(best) <= set(one.codings) for one, n in zip(meanings, counts, strict=True) if n
-        )
-        self.codings = tuple(best if only_aa or not called else best[:1])
+    def _choose_coding(self, meanings: list[Meaning], tokens: np.ndarray) -> None:
+        """Keep the coding that fits the most calls, so that a stray call is the one refused."""
+        counts = np.bincount(tokens.ravel(), minlength=len(meanings))
+        fits = {coding: counts * [coding in one.codings for one in meanings] for coding in self.codings}
+        best = max(fits.values(), key=np.sum)
+        # "AA" and no-calls fit several, which all stay open.
+        self.codings = tuple(coding for coding in self.codings if np.array_equal(fits[coding], best))
 
     def _check_extremes(self, meanings: list[Meaning], tokens: np.ndarray, place: Place) -> None:
         for token, meaning in enumerate(meanings):

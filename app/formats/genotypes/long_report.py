@@ -21,7 +21,7 @@ _NAMINGS = {"ab": "ab", "top": "top", "forward": "forward", "plus": "observed", 
 
 def is_header(cells: list[str]) -> bool:
     names = {headers.plain(cell) for cell in cells[:100]}
-    return "snpname" in names and any(name.startswith("allele1") for name in names)
+    return "snpname" in names and any(name.startswith(("allele1", "sampleid", "samplename")) for name in names)
 
 
 def read(upload: Upload, skip: int, separator: str, header: list[str]) -> Genotypes:
@@ -96,8 +96,8 @@ class _Matrix:
             cut = lines[-1] < len(across) and len(lines) > 1 and (lines[:-1] == len(across)).all()
             if cut and (np.diff(across) <= 0).all():
                 raise InputError(
-                    f"{last}: the file ends here, {len(across) - lines[-1]:,} lines short of a call for each animal and "
-                    "marker, so it seems truncated. Send the whole file again."
+                    f"{last}: the file ends here, {len(across) - lines[-1]:,} lines short of a call for each animal "
+                    "and marker, so it seems truncated. Send the whole file again."
                 )
         if len(repeated := animals[by_animal > len(markers)]):
             warnings.append(f"Repeated calls that agree were merged, for: {examples(repeated)}.")

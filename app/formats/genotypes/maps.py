@@ -28,7 +28,7 @@ def read(source: Source) -> Markers:
     separator = "," if "," in first and len(first.split()) < 3 else headers.WHITESPACE
     cells = headers.split(first, separator)
     plain = [headers.plain(cell) for cell in cells]
-    kinds = (MARKER_NAMES + ("name", "id"), CHROMOSOME_NAMES, POSITION_NAMES)
+    kinds = ((*MARKER_NAMES, "name", "id"), CHROMOSOME_NAMES, POSITION_NAMES)
     at = [next((plain.index(name) for name in names if name in plain), -1) for names in kinds]
     if at[0] < 0:
         line, at = 0, _unheaded(source, [headers.split(row, separator) for _, row in source.head])

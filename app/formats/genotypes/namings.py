@@ -10,7 +10,7 @@ from app.formats.genotypes.spelling import NUCLEOTIDES, Meaning
 
 
 class SecondNaming:
-    """Learns which nucleotide each of a marker's alleles is. Homozygotes count for more than the order in a heterozygote."""
+    """Learns which nucleotide each of a marker's alleles is. A homozygote outranks a heterozygote's order."""
 
     def __init__(self) -> None:
         self.seen = np.zeros((0, 3, 2), np.uint8)  # By marker and call, its two letters.

@@ -33,8 +33,8 @@ def read(upload: Upload) -> Genotypes:
         match = _HEADING.fullmatch(cell)
         if match is None:
             raise InputError(
-                f"{source.name}, line {skip}: the heading {text.shown(cell)} does not end in the counted allele, as rs1_A "
-                "does. Send the file as PLINK wrote it, or as a table with one ID column."
+                f"{source.name}, line {skip}: the heading {text.shown(cell)} does not end in the counted allele, "
+                "as rs1_A does. Send the file as PLINK wrote it, or as a table with one ID column."
             )
         if match[2]:
             headings.append(match.groups(""))

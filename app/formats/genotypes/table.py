@@ -29,8 +29,8 @@ def read(upload: Upload) -> Genotypes:
     skip, separator, header = _header(upload)
     if headers.plain(header[0]) in MARKER_NAMES:
         raise InputError(
-            f"{upload.source.name}: the first column is headed {text.shown(header[0])}, so the rows may be markers. Set "
-            "`format` to `transposed_table` if they are, or head that column `animal_id` if they are animals."
+            f"{upload.source.name}: the first column is headed {text.shown(header[0])}, so the rows may be markers. "
+            "Set `format` to `transposed_table` if they are, or head that column `animal_id` if they are animals."
         )
     fields = roles(CALL if header[0] else SKIP, calls=len(header) - 1)  # Row numbers from R or pandas have no heading.
     fields[headers.find_id_column(header) or 0] = TEXT

@@ -151,7 +151,7 @@ def _scan(
                 p += one
             field += one
             if end > start:
-                filled = np.int64(field)
+                filled = int(field)
             if role == CALL:
                 slot = key * _MIX >> np.uint64(52)
                 while keys[slot] != key and keys[slot] != 0:
@@ -177,7 +177,7 @@ def _scan(
             lines[row] = line
             row += 1
         elif filled and data[line_start] != _HASH:
-            return row, line, n_words, np.int64(field)
+            return row, line, n_words, int(field)
         after = p
         while data[after] == _CR and after + one < len(data) and after < p + one + one:
             after += one
