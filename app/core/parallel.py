@@ -6,11 +6,13 @@ numba's own threading layer is unsafe when several threads call it, so kernels a
 import math
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, TypeVar
 
 import joblib
 import numba
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -48,3 +50,13 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
 def spans(total: int, size: int) -> list[slice]:
     """Cut `range(total)` into slices of `size`; the last may be shorter."""
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> Any:
+    """Keep BLAS, in this process, off the cores that our own threads are about to fill."""
+    return _blas().limit(limits=1, user_api="blas")

@@ -41,9 +41,11 @@ class Centred:
 
     def take(self, rows: np.ndarray | slice) -> "Centred":
         """Return some animals; consecutive ones share memory with these."""
-        if isinstance(rows, np.ndarray) and len(rows) and (np.diff(rows) == 1).all():
-            rows = slice(rows[0], rows[-1] + 1)
-        return Centred(self.calls[rows], self.frequencies)
+        if isinstance(rows, slice):
+            return Centred(self.calls[rows], self.frequencies)
+        if len(rows) and (np.diff(rows) == 1).all():
+            return self.take(slice(rows[0], rows[-1] + 1))
+        return Centred(packed.take_rows(self.calls, rows), self.frequencies)
 
     def on_markers(self, markers: np.ndarray) -> "Centred":
         return Centred(packed.take(self.calls, np.arange(len(self)), markers), self.frequencies[markers])

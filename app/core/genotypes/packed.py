@@ -53,6 +53,11 @@ def take(calls: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray
     return result
 
 
+def take_rows(calls: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return `calls[rows]` in aligned memory."""
+    return np.take(calls, rows, axis=0, out=empty(len(rows), 64 * calls.shape[2]), mode="clip")
+
+
 def row_counts(calls: np.ndarray, n_columns: int) -> np.ndarray:
     """Return how many calls of each row are 0, 1, 2 and missing, as (n_rows, 4)."""
     counts = np.empty((len(calls), 4), np.int64)

@@ -10,9 +10,9 @@ import numpy as np
 class Markers:
     """Arrays with one row a marker.
 
-    `alleles` maps a naming ("ab", "top", "forward", or "unknown" for nucleotides of an unstated strand) to text of
-    shape (n_markers, 2): the other allele, then the counted one, "" where the file never showed it. It is empty
-    when the file names no alleles.
+    `alleles` maps a naming to text of shape (n_markers, 2): the other allele, then the counted one, "" where the file
+    never showed it. It is empty when the file names no alleles. Namings are "ab", a strand such as "top" or "forward",
+    "unknown" for nucleotides of an unstated strand, and "observed" where the file states no counted allele either.
     """
 
     names: np.ndarray

@@ -1,0 +1,75 @@
+"""Accuracy on animals that a fit did not see."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import lsqr
+
+from app.core.errors import InputError
+from app.core.evaluation.metrics import Score, correlation, mean_square, over_folds, slope
+from app.core.genotypes.reference import Reference
+from app.core.methods.base import Method
+from app.core.mixed.animal_model import animal_model
+from app.core.phenotypes.records import Records
+
+MIN_TESTED = 3
+METRICS = {"correlation": correlation, "mse": mean_square, "slope": slope}
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """One value for each test animal that can be scored."""
+
+    observed: np.ndarray
+    predicted: np.ndarray
+
+    @property
+    def scores(self) -> dict[str, Score]:
+        return {name: metric(self.observed, self.predicted) for name, metric in METRICS.items()}
+
+
+def scorable(train: Records, test: Records) -> tuple[Records, sparse.csr_array | None]:
+    """Return the test records that can be scored, and the design of their fixed classes that training never saw.
+
+    Such a class has no estimate, so its animals are compared with one another; one alone in it cannot be scored.
+    """
+    fixed = [(k, np.flatnonzero(e.counts == 0)) for k, e in enumerate(train.effects) if e.kind == "fixed"]
+    if not any(test.effects[k].counts[unseen].any() for k, unseen in fixed):
+        return test, None
+    design = sparse.hstack([test.effects[k].design[:, unseen] for k, unseen in fixed], format="csr")
+    alone = ((test.by_animal.T @ design) > 0).sum(axis=0) == 1
+    kept = np.flatnonzero(design @ alone == 0)
+    return test.take(kept), design[kept]
+
+
+def evaluate(method: Method, reference: Reference, train: Records, test: Records) -> Outcome:
+    """Fit on `train` and predict `test`, whose records are taken net of the training fit's estimates of effects."""
+    test, unseen = scorable(train, test)
+    if len(test.animals) < MIN_TESTED:
+        raise InputError(f"A fold has fewer than {MIN_TESTED} animals that can be scored; use fewer fixed effects.")
+    observed = animal_model(reference, train).net_of_effects(test) if test.effects else test.y
+    predicted = test.by_animal @ method.fit(reference, train).predictor(reference.candidates(test.animals))
+    if unseen is not None:
+        centre = predicted.mean()
+        observed, predicted = (values - unseen @ lsqr(unseen, values - centre)[0] for values in (observed, predicted))
+    return Outcome(test.animal_means(observed), test.animal_means(predicted))
+
+
+def without_helpers(records: Records) -> Records:
+    return replace(records, helpers={}) if records.helpers else records
+
+
+def pooled(outcomes: list[Outcome]) -> dict[str, Score]:
+    """Return each metric's mean over the folds."""
+    scores = [outcome.scores for outcome in outcomes]
+    return {name: over_folds([fold[name] for fold in scores]) for name in METRICS}
+
+
+def described(scores: dict[str, Score]) -> dict[str, Any]:
+    """Return scores for JSON, each beside its 95% interval."""
+    values: dict[str, Any] = {name: score.value for name, score in scores.items()}
+    return values | {
+        "interval" if name == "correlation" else f"{name}_interval": s.interval for name, s in scores.items()
+    }

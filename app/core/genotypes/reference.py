@@ -1,0 +1,79 @@
+"""The reference population, and animals to be scored against it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from app.core.genotypes.centred import Centred
+from app.core.genotypes.gram import gram
+from app.core.parallel import in_parallel, kernel, spans
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Animals to score: their centred calls, and their rows of G against any reference rows."""
+
+    z: Centred
+    relationships: Callable[[np.ndarray], np.ndarray]
+
+    @property
+    def diagonal(self) -> np.ndarray:
+        return self.z.diagonal
+
+    def dense(self, markers: np.ndarray) -> np.ndarray:
+        return self.z.on_markers(markers).dense()
+
+
+class Reference:
+    """Every genotyped animal that passed quality control; an animal is known by its row.
+
+    G is computed once among the `covered` rows (all by default), and serves every fold, grid point and learner.
+    Nothing of size n × n is held for other rows.
+    """
+
+    def __init__(self, z: Centred, covered: np.ndarray | None = None) -> None:
+        self.z = z
+        self._covered = np.arange(len(z)) if covered is None else np.unique(covered)
+        self._places = np.full(len(z), -1)
+        self._places[self._covered] = np.arange(len(self._covered))
+
+    @cached_property
+    def _G(self) -> np.ndarray:
+        G = gram(self.z.take(self._covered))
+        G.flags.writeable = False
+        return G
+
+    def covers(self, rows: np.ndarray) -> bool:
+        return bool((self._places[rows] >= 0).all())
+
+    def gram(self, rows: np.ndarray, columns: np.ndarray | None = None) -> np.ndarray:
+        """Return G[rows, columns] as float32, not to be written to. `columns` defaults to `rows`."""
+        other = rows if columns is None else columns
+        if not (self.covers(rows) and self.covers(other)):
+            return gram(self.z.take(rows), None if columns is None else self.z.take(columns))
+        if np.array_equal(rows, self._covered) and np.array_equal(other, self._covered):
+            return self._G
+        return submatrix(self._G, self._places[rows], self._places[other])
+
+    def covariance(self, rows: np.ndarray) -> np.ndarray | Centred:
+        """Return G among `rows`: as a matrix where it is held, and otherwise as the calls that imply it."""
+        return self.gram(rows) if self.covers(rows) else self.z.take(rows)
+
+    def candidates(self, rows: np.ndarray) -> Candidates:
+        return Candidates(self.z.take(rows), lambda columns: self.gram(rows, columns))
+
+
+def submatrix(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Return `matrix[np.ix_(rows, columns)]`, several times faster."""
+    out = np.empty((len(rows), len(columns)), matrix.dtype)
+    in_parallel(lambda span: _gather(matrix, rows[span], columns, out[span]), spans(len(rows), 1024))
+    return out
+
+
+@kernel
+def _gather(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    for i, row in enumerate(rows):
+        for j, column in enumerate(columns):
+            out[i, j] = matrix[row, np.uint64(column)]

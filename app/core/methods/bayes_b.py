@@ -1,0 +1,28 @@
+"""BayesB (Meuwissen, Hayes and Goddard 2001)."""
+
+import numpy as np
+from pydantic import Field
+
+from app.core.methods.gibbs import PRIOR_FREEDOM, Prior, Sampler
+
+PRIOR_COUNT = 10  # Markers' worth of belief in `share_with_effect`.
+
+
+class BayesB(Sampler):
+    """A marker has no effect with probability π, and otherwise its own variance. π and the variances' scale are drawn."""
+
+    share_with_effect: float = Field(0.05, gt=0, lt=1, description="The prior mean of 1 − π.")
+
+    def start(self, n_markers: int, total: float) -> Prior:
+        share = self.share_with_effect
+        return Prior(np.array([1 - share, share]), np.array([0, total / (share * n_markers)]), np.ones(n_markers))
+
+    def update(
+        self, prior: Prior, total: float, effects: np.ndarray, classes: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        # A marker's variance is variances[1] × its scale, and scales are inverse χ² with a prior mean of 1.
+        prior.scales = (PRIOR_FREEDOM - 2 + effects**2 / prior.variances[1]) / rng.chisquare(PRIOR_FREEDOM + classes)
+        count, typical = classes.sum(), total / (self.share_with_effect * len(effects))
+        prior.variances[1] = (np.sum(effects**2 / prior.scales) + 2 * typical) / rng.chisquare(count + 4)
+        belief = PRIOR_COUNT * np.array([1 - self.share_with_effect, self.share_with_effect])
+        prior.shares = rng.dirichlet(belief + np.array([len(effects) - count, count]))

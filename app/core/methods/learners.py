@@ -1,0 +1,63 @@
+"""The single learners, and how a request names one inside self-training or a stack."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from app.core.methods.base import Method
+from app.core.methods.bayes_b import BayesB
+from app.core.methods.bayes_r import BayesR
+from app.core.methods.elastic_net import ElasticNet
+from app.core.methods.gblup import Gblup
+from app.core.methods.krr import Krr
+from app.core.methods.random_forest import RandomForest
+from app.core.methods.rkhs import Rkhs
+from app.core.methods.svr import Svr
+
+LEARNERS: dict[str, type[Method]] = {
+    "gblup": Gblup,
+    "svr": Svr,
+    "krr": Krr,
+    "elastic_net": ElasticNet,
+    "rkhs": Rkhs,
+    "bayes_b": BayesB,
+    "bayes_r": BayesR,
+    "random_forest": RandomForest,
+}
+
+
+def build(table: dict[str, type[Method]], name: str, options: dict[str, Any]) -> Method:
+    """Return the named method with its options checked, or raise a ValueError that says what is allowed."""
+    if name not in table:
+        raise ValueError(f"{name!r} is not one of {', '.join(table)}")
+    try:
+        return table[name](**options)
+    except ValidationError as error:
+        faults = "; ".join(f"{'.'.join(map(str, ['options', *e['loc']]))}: {e['msg']}" for e in error.errors())
+        raise ValueError(
+            f"{faults}. The options of {name} are: {', '.join(table[name].model_fields) or 'none'}"
+        ) from None
+
+
+class Learner(BaseModel):
+    """A single learner: its name alone, or its name and options."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    method: str = Field(json_schema_extra={"enum": list(LEARNERS)})
+    options: dict[str, Any] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"method": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _can_be_built(self) -> Self:
+        self.build()
+        return self
+
+    def build(self, **defaults: Any) -> Method:
+        """Return the learner, with those of `defaults` that it has options for."""
+        fields = LEARNERS[self.method].model_fields if self.method in LEARNERS else {}
+        return build(LEARNERS, self.method, {k: v for k, v in defaults.items() if k in fields} | self.options)

@@ -1,0 +1,156 @@
+"""Fitted methods as plain arrays: an intercept plus a weighted sum of a few kinds of part.
+
+While a learner is tuned, a part's weights have one column for each grid point, and so do its predictions.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from app.core.genotypes import packed
+from app.core.genotypes.reference import Candidates, Reference
+from app.core.parallel import kernel
+
+
+@dataclass(frozen=True, eq=False)
+class MarkerEffects:
+    """Z · weights."""
+
+    weights: np.ndarray
+
+    def __call__(self, animals: Candidates) -> np.ndarray:
+        return animals.z.times(self.weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Relatives:
+    """G[·, rows] · weights: the same as marker effects Z′weights / scale, and quicker while G is at hand."""
+
+    rows: np.ndarray
+    weights: np.ndarray
+
+    def __call__(self, animals: Candidates) -> np.ndarray:
+        return animals.relationships(self.rows) @ self.weights
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussian:
+    """exp(−gamma · d²) · weights, d being the distance to each animal of `rows`, whose squared `lengths` are kept.
+
+    The features are the centred calls over √scale or, given `basis` = G[rows, rows], an animal's row of G.
+    """
+
+    rows: np.ndarray
+    basis: np.ndarray | None
+    lengths: np.ndarray
+    gamma: float
+    weights: np.ndarray
+
+    def __call__(self, animals: Candidates) -> np.ndarray:
+        products, lengths = animals.relationships(self.rows).astype(float), animals.z.diagonal
+        if self.basis is not None:
+            products, lengths = products @ self.basis, np.einsum("ij,ij->i", products, products)
+        return np.exp(self.gamma * (2 * products - self.lengths - lengths[:, None])) @ self.weights
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """Trees as one list of nodes. A node goes left if its marker's centred call is at most its threshold."""
+
+    roots: np.ndarray
+    markers: np.ndarray
+    thresholds: np.ndarray
+    children: np.ndarray  # (n_nodes, 2); −1 at a leaf.
+    weights: np.ndarray  # A leaf's share of the prediction.
+
+    def __call__(self, animals: Candidates) -> np.ndarray:
+        calls, centres = packed.unpack(animals.z.calls, animals.z.n_markers), animals.z.centres
+        return self.weights[_leaves(calls, centres, self.roots, self.markers, self.thresholds, self.children)].sum(1)
+
+
+@kernel
+def _leaves(
+    calls: np.ndarray,
+    centres: np.ndarray,
+    roots: np.ndarray,
+    markers: np.ndarray,
+    thresholds: np.ndarray,
+    children: np.ndarray,
+) -> np.ndarray:
+    leaves = np.empty((len(calls), len(roots)), np.int64)
+    for i in range(len(calls)):
+        for tree, node in enumerate(roots):
+            while children[node, 0] >= 0:
+                call = calls[i, markers[node]]
+                z = 0.0 if call == packed.MISSING else call - 1.0 - centres[markers[node]]
+                node = children[node, int(z > thresholds[node])]
+            leaves[i, tree] = node
+    return leaves
+
+
+Part = MarkerEffects | Relatives | Gaussian | Forest
+# These names, and the parts' fields, are the stored format.
+KINDS: dict[str, type[Part]] = {
+    "markers": MarkerEffects,
+    "relatives": Relatives,
+    "gaussian": Gaussian,
+    "forest": Forest,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    intercept: Any  # A number, or one for each grid point.
+    parts: list[Part]
+
+    def __call__(self, animals: Candidates) -> np.ndarray:
+        return self.intercept + sum(part(animals) for part in self.parts)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The reference animals that predictions are measured against."""
+        rows = [part.rows for part in self.parts if isinstance(part, Relatives | Gaussian)]
+        return np.unique(np.concatenate([np.empty(0, int), *rows]))
+
+    @property
+    def marker_effects(self) -> np.ndarray | None:
+        return next((part.weights for part in self.parts if isinstance(part, MarkerEffects)), None)
+
+    def column(self, index: int) -> "Predictor":
+        parts = [replace(part, weights=part.weights[:, index].copy()) for part in self.parts]
+        return Predictor(float(self.intercept[index]), parts)
+
+    def collapsed(self, reference: Reference) -> "Predictor":
+        """Merge the linear parts into one set of marker effects."""
+        effects = [part.weights for part in self.parts if isinstance(part, MarkerEffects)]
+        effects += [
+            reference.z.take(part.rows).transposed_times(part.weights) / reference.z.scale
+            for part in self.parts
+            if isinstance(part, Relatives)
+        ]
+        others: list[Part] = [part for part in self.parts if isinstance(part, Gaussian | Forest)]
+        return Predictor(self.intercept, [MarkerEffects(np.sum(effects, axis=0)), *others] if effects else others)
+
+    def to_state(self) -> dict[str, Any]:
+        names = {kind: name for name, kind in KINDS.items()}
+        return {"intercept": float(self.intercept), "parts": [[names[type(p)], dict(vars(p))] for p in self.parts]}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Predictor":
+        return cls(state["intercept"], [KINDS[name](**fields) for name, fields in state["parts"]])
+
+
+def combine(intercept: float, weighted: Iterable[tuple[float, Predictor]]) -> Predictor:
+    """Return intercept + Σ weight × predictor."""
+    members = list(weighted)
+    members = [member for member in members if member[0]] or members[:1]  # One part stays, to give results a shape.
+    parts = [replace(part, weights=weight * part.weights) for weight, p in members for part in p.parts]
+    return Predictor(intercept + sum(weight * p.intercept for weight, p in members), parts)
+
+
+def from_relatives(reference: Reference, intercept: float, rows: np.ndarray, weights: np.ndarray) -> Predictor:
+    """Return intercept + G[·, rows] · weights, in whichever form is quicker to evaluate."""
+    predictor = Predictor(intercept, [Relatives(rows, weights)])
+    return predictor if reference.covers(rows) else predictor.collapsed(reference)

@@ -1,0 +1,114 @@
+"""REML for one random term beside the residual, with no eigenvectors.
+
+With θ the eigenvalues of MKM and V = σ²(h·K + (1 − h)·I), minus twice the profile log-likelihood is
+
+    Σ log(hθ + 1 − h) + (n − p) · log y′(h·MKM + (1 − h)·I)⁻¹y.
+
+Both parts are sums over a spectrum, and one Lanczos run gives a quadrature for them that serves every h
+(Ubaru, Chen and Saad 2017). The same run yields Py.
+"""
+
+import numpy as np
+from scipy import linalg, optimize
+
+from app.core.mixed.system import System
+
+EXACT_SIZE = 2000  # Up to this size the first sum uses exact eigenvalues; past it, random probes.
+BOUNDS = (1e-4, 0.995)
+MAX_STEPS = 2000
+SETTLED = 1e-2  # Residual at which the quadrature, whose error is its square, is good enough.
+SOLVED = 1e-5
+
+Spectrum = tuple[np.ndarray, np.ndarray]  # Nodes and weights.
+
+
+def fit_one_term(system: System) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
+    """Return the two variances, their information matrix, and Py."""
+    eigenvalues = _exact_spectrum(system)
+    run = _Lanczos(system, system.residuals if eigenvalues else np.hstack([system.residuals, system.probes()]))
+    while True:
+        for _ in range(4 + len(run.basis) // 8):
+            run.step()
+        traces, data = eigenvalues or run.probe_spectrum(), run.spectrum(0)
+        h, scale = _maximise(traces, data, system.freedom)
+        Py, residual = run.solve(h)
+        if residual < SOLVED or len(run.basis) > MAX_STEPS:
+            break
+        if residual < SETTLED and not eigenvalues:
+            eigenvalues = traces
+            run.drop_probes()
+    nodes, weights = traces
+    derivatives = np.array([nodes, np.ones_like(nodes)]) / (scale * (h * nodes + 1 - h))
+    variances = [np.array([[scale * share]]) for share in (h, 1 - h)]
+    return variances, (derivatives * weights) @ derivatives.T / 2, Py / scale
+
+
+def _exact_spectrum(system: System) -> Spectrum | None:
+    term = system.terms[0]
+    A = term.designs[0]
+    if term.K is None and A.shape[1] <= EXACT_SIZE:  # A′MA has the nonzero eigenvalues of MAA′M.
+        nodes = linalg.eigvalsh((A.T @ A).toarray() - (A.T @ system.X) @ system.regress(A.toarray()))
+    elif system.has_matrices and len(system.y) <= EXACT_SIZE:
+        nodes = linalg.eigvalsh(system.project(system.project(term.dense()).T).astype(np.float32), check_finite=False)
+    else:
+        return None
+    nodes = nodes[-system.freedom :].astype(float).clip(0)
+    return np.r_[nodes, 0], np.r_[np.ones(len(nodes)), system.freedom - len(nodes)]
+
+
+def _maximise(traces: Spectrum, data: Spectrum, freedom: int) -> tuple[float, float]:
+    """Return h and σ². A coarse search comes first, as small data can have two peaks."""
+
+    def deviance(h: float) -> float:
+        log_determinant = traces[1] @ np.log(h * traces[0] + 1 - h) * freedom / traces[1].sum()
+        return log_determinant + freedom * np.log(data[1] @ (1 / (h * data[0] + 1 - h)))
+
+    grid = np.linspace(*BOUNDS, 12)
+    best = int(np.argmin([deviance(h) for h in grid]))
+    bracket = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
+    h = optimize.minimize_scalar(deviance, bounds=bracket, method="bounded", options={"xatol": 1e-7}).x
+    return h, data[1] @ (1 / (h * data[0] + 1 - h)) / freedom
+
+
+class _Lanczos:
+    """Lanczos recurrences on MKM, side by side from y (column 0) and from each probe."""
+
+    def __init__(self, system: System, starts: np.ndarray) -> None:
+        self.system, self.norms = system, np.linalg.norm(starts, axis=0)
+        self.current, self.previous = starts / self.norms, np.zeros_like(starts)
+        self.diagonal: list[np.ndarray] = []
+        self.below = [np.zeros(starts.shape[1])]
+        self.basis: list[np.ndarray] = []
+
+    def step(self) -> None:
+        self.basis.append(self.current[:, 0].copy())
+        following = self.system.terms[0].times(np.ones((1, 1)), self.current) - self.below[-1] * self.previous
+        self.diagonal.append(np.einsum("ij,ij->j", following, self.current))
+        following = self.system.project(following - self.diagonal[-1] * self.current)
+        self.below.append(np.sqrt(np.einsum("ij,ij->j", following, following)))
+        self.previous, self.current = self.current, following / np.where(self.below[-1] > 1e-9, self.below[-1], np.inf)
+
+    def drop_probes(self) -> None:
+        self.current, self.previous = self.current[:, :1], self.previous[:, :1]
+        self.diagonal, self.below = [row[:1] for row in self.diagonal], [row[:1] for row in self.below]
+
+    def _eigen(self, column: int) -> tuple[np.ndarray, np.ndarray]:
+        diagonal, below = np.array(self.diagonal)[:, column], np.array(self.below)[1:-1, column]
+        nodes, vectors = linalg.eigh_tridiagonal(diagonal, below, check_finite=False)
+        return nodes.clip(0), vectors
+
+    def spectrum(self, column: int) -> Spectrum:
+        nodes, vectors = self._eigen(column)
+        return nodes, (self.norms[column] * vectors[0]) ** 2
+
+    def probe_spectrum(self) -> Spectrum:
+        nodes, weights = np.hstack([self.spectrum(column) for column in range(1, len(self.norms))])
+        return nodes, weights / (len(self.norms) - 1)
+
+    def solve(self, h: float) -> tuple[np.ndarray, float]:
+        """Return (h·MKM + (1 − h)·I)⁻¹My and its relative residual."""
+        nodes, vectors = self._eigen(0)
+        coordinates = vectors @ (vectors[0] / (h * nodes + 1 - h))
+        return self.norms[0] * (coordinates @ np.array(self.basis))[:, None], abs(
+            h * self.below[-1][0] * coordinates[-1]
+        )

@@ -1,0 +1,139 @@
+"""A trained model: GEBVs and reliabilities for new animals."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from threading import Lock
+from typing import Any, Self
+
+import numpy as np
+from scipy import linalg
+
+from app.core.errors import InputError
+from app.core.genotypes import packed
+from app.core.genotypes.alleles import align
+from app.core.genotypes.centred import Centred
+from app.core.genotypes.gram import gram
+from app.core.genotypes.reference import Candidates
+from app.core.genotypes.sets import Genotypes, Markers
+from app.core.methods.predictor import Predictor
+from app.core.mixed.reliability import reliability_from_state
+from app.core.parallel import spans
+from app.core.training.projection import Projector
+
+FORMAT = 1
+FULL_COVERAGE = 0.9  # From here up, no-calls are filled with means; below it, the animal is projected and flagged.
+MIN_COVERAGE = 0.05
+BATCH = 2048
+OVERVIEW_SIZE = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """One entry an animal, in the order sent. A rejected animal has NaN values and its row in `reasons`."""
+
+    animals: np.ndarray
+    gebv: np.ndarray
+    reliability: np.ndarray
+    coverage: np.ndarray
+    flags: list[list[str]]
+    reasons: dict[int, str]
+
+
+class Model:
+    """Safe to share between threads."""
+
+    def __init__(self, state: dict[str, Any]) -> None:
+        self.state, self.predicts = state, state["predicts"]
+        self.markers, self._predictor = Markers(**state["markers"]), Predictor.from_state(state["predictor"])
+        self._reliability = reliability_from_state(state["reliability"])
+        rows = state["rows"]
+        self._kept = Centred(packed.take_rows(state["calls"], np.arange(len(rows))), np.array(state["frequencies"]))
+        self._relatives = self._kept.take(slice(0, state["n_relatives"]))
+        self._places = np.zeros(rows.max() + 1, int)
+        self._places[rows] = np.arange(len(rows))
+        self._projecting = Lock()  # A projection holds matrices of the pool's size squared, so one runs at a time.
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        if state["format"] > FORMAT:
+            raise InputError(f"The model has format {state['format']}, from a newer herdcast; this one reads {FORMAT}.")
+        return cls(state)
+
+    def predict(self, genotypes: Genotypes) -> Predictions:
+        aligned = align(genotypes, self.markers, self._kept.frequencies, chip=self.state["chip"])
+        z, n_markers = Centred(aligned.calls, self._kept.frequencies), len(self.markers)
+        n_called = n_markers - packed.row_counts(z.calls, n_markers)[:, packed.MISSING]
+        coverage, reasons = n_called / n_markers, dict(aligned.rejections)
+        for row in np.flatnonzero(coverage < MIN_COVERAGE).tolist():
+            reasons[row] = (
+                f"It has usable calls at {n_called[row]:,} of the model's {n_markers:,} markers, a coverage under "
+                f"{MIN_COVERAGE:.0%}. Check that its markers are named as the model's are, such as {self.markers.names[0]}."
+            )
+        accepted = ~np.isin(np.arange(len(z)), list(reasons))
+        full, partial = (
+            np.flatnonzero(accepted & side) for side in (coverage >= FULL_COVERAGE, coverage < FULL_COVERAGE)
+        )
+        gebv, reliability = np.full((2, len(z)), np.nan)
+        for rows in (full[span] for span in spans(len(full), BATCH)):
+            animals = self._candidates(z.take(rows))
+            gebv[rows], reliability[rows] = self._predictor(animals), self._reliability(animals)
+        for rows in (partial[span] for span in spans(len(partial), BATCH)):
+            with self._projecting:
+                gebv[rows], blends = self._projector.project(z.take(rows))
+                reliability[rows] = self._reliability(blends)
+        for row in partial:
+            aligned.flags[row].append("low_coverage")
+        reliability[accepted] = np.nan_to_num(reliability[accepted]).clip(0, 0.999)
+        return Predictions(genotypes.animals, gebv, reliability, coverage, aligned.flags, reasons)
+
+    def percentiles(self, gebv: np.ndarray) -> np.ndarray:
+        """Return the percentage of the measured reference animals with a lower GEBV."""
+        measured = self.state["measured_gebvs"]
+        return np.where(np.isnan(gebv), np.nan, 100 * np.searchsorted(measured, gebv) / len(measured))
+
+    def marker_effects(self) -> tuple[Markers, np.ndarray] | None:
+        """Return the effect of one more counted allele at each marker, if the model is additive."""
+        effects = self._predictor.marker_effects
+        return (self.markers, effects) if self.predicts == "additive" and effects is not None else None
+
+    @property
+    def excluded(self) -> list[dict[str, Any]]:
+        """What quality control removed, each with its reason and the value that failed."""
+        return [
+            {"kind": kind.removesuffix("s"), "name": name, "reason": reason, "value": value}
+            for kind, items in self.state["excluded"].items()
+            for name, reason, value in zip(
+                *(items[key].tolist() for key in ("names", "reasons", "values")), strict=True
+            )
+        ]
+
+    def overview(self) -> dict[str, np.ndarray]:
+        """Return arrays to plot.
+
+        `observed`, `predicted` and `fold` are from validation. For a sample of the reference there are `gebv`,
+        `reliability` and two principal `components`, with `component_shares` of the variance.
+        """
+        sample = np.sort(np.random.default_rng(0).permutation(len(self.state["pool"]))[:OVERVIEW_SIZE])
+        z = self._kept.take(self._places[self.state["pool"][sample]])
+        G = gram(z)
+        values, vectors = linalg.eigh(G, subset_by_index=[len(G) - 2, len(G) - 1])
+        return self.state["held_out"] | {
+            "gebv": self.state["pool_gebvs"][sample],
+            "reliability": np.nan_to_num(self._reliability(self._candidates(z))).clip(0, 0.999),
+            "components": (vectors * np.sqrt(abs(values)))[:, ::-1],
+            "component_shares": values[::-1] / np.trace(G),
+        }
+
+    def _candidates(self, z: Centred) -> Candidates:
+        G = cache(lambda: gram(z, self._relatives))
+
+        def relationships(rows: np.ndarray) -> np.ndarray:
+            places = self._places[rows]
+            return G() if np.array_equal(places, np.arange(len(self._relatives))) else G().take(places, axis=1)
+
+        return Candidates(z, relationships)
+
+    @cached_property
+    def _projector(self) -> Projector:
+        pool = self._candidates(self._kept.take(self._places[self.state["pool"]]))
+        return Projector(pool, self.state["pool_gebvs"], self._predictor.marker_effects)

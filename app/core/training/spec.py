@@ -1,0 +1,129 @@
+"""What a caller asks for. Everything that can be judged without the data is judged here."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from app.core.evaluation.schemes import KFold, Validation
+from app.core.genotypes.filters import Thresholds
+from app.core.methods.base import Method
+from app.core.methods.learners import Learner, build
+from app.core.methods.registry import METHODS
+
+MIN_RECORDS = 10  # Recorded animals in any one fit.
+MAX_STUDY_FITS = 50_000
+Columns = Annotated[list[str], Field(max_length=50)]
+
+
+class DataSpec(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    trait: str
+    seed: int = Field(0, ge=0, lt=2**63)
+    better: Literal["higher", "lower"] | None = Field(None, description="Which end of the trait is good.")
+    qc: Thresholds = Thresholds()
+    fixed: Columns = Field([], description="Columns of classes, such as sex or herd.")
+    covariates: Columns = Field([], description="Columns of numbers, such as age.")
+    random: list[str] = Field([], max_length=8, description="Columns of many small classes, such as pen.")
+    weight: str | None = Field(None, description="A column of effective record counts.")
+    helper_traits: list[str] = Field([], max_length=4, description="Correlated traits, for gblup and auto.")
+    validation: Validation = KFold()
+
+    @property
+    def estimators(self) -> list[Method]:
+        """Every method that the job fits, GBLUP as the yardstick aside."""
+        raise NotImplementedError
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        roles = [
+            self.trait,
+            *self.fixed,
+            *self.covariates,
+            *self.random,
+            *self.helper_traits,
+            self.weight or self.trait,
+        ]
+        columns = [column.strip().casefold() for column in roles[: None if self.weight else -1]]
+        for column in {column for column in columns if columns.count(column) > 1}:
+            raise ValueError(f"Column {column!r} is named twice; give it one role")
+        takers = [method.takes_helpers for method in self.estimators]
+        if self.helper_traits and not all(takers):
+            names = " and ".join(name for name, method in METHODS.items() if method.takes_helpers)
+            raise ValueError(f"Only {names} use helper_traits; choose one of them, or leave the helpers out")
+        return self
+
+
+class ModelSpec(DataSpec):
+    method: str = Field("auto", json_schema_extra={"enum": list(METHODS)})
+    options: dict[str, Any] = Field({}, description="The method's own settings.")
+
+    @property
+    def estimators(self) -> list[Method]:
+        return [build(METHODS, self.method, self.options)]
+
+
+class Compared(Learner):
+    """Any method: its name alone, or its name and options."""
+
+    method: str = Field(json_schema_extra={"enum": list(METHODS)})
+
+    def build(self, **defaults: Any) -> Method:
+        return build(METHODS, self.method, self.options)
+
+
+Sizes = Annotated[list[Annotated[int, Field(ge=MIN_RECORDS)]], Field(min_length=1, max_length=100)]
+Counts = Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1, max_length=100)]
+# Each kind's fields with their defaults; None marks a required one.
+STUDY_FIELDS: dict[str, dict[str, Any]] = {
+    "comparison": {"methods": None},
+    "learning_curve": {"method": "gblup", "options": {}, "sizes": None, "replicates": 10},
+    "self_training": {
+        "options": {},
+        "sizes": [300, 400, 500],
+        "pseudo_labelled": [200, 400, 600, 800],
+        "replicates": 10,
+    },
+}
+
+
+class StudySpec(DataSpec):
+    kind: Literal["comparison", "learning_curve", "self_training"]
+    methods: Annotated[list[Compared], Field(min_length=1, max_length=30)] | None = None
+    method: str | None = Field(None, description="Of a learning curve; gblup unless given.")
+    options: dict[str, Any] | None = Field(None, description="Of that method, or of self-training.")
+    sizes: Sizes | None = Field(None, description="Numbers of measured animals.")
+    pseudo_labelled: Counts | None = None
+    replicates: int | None = Field(
+        None, ge=1, le=1000, description="Samples of each size in each fold; 10 unless given."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_the_fields_of_its_kind(cls, values: Any) -> Any:
+        if not isinstance(values, dict) or values.get("kind") not in list(STUDY_FIELDS):
+            return values
+        kind, given = values["kind"], {name: value for name, value in values.items() if value is not None}
+        for name in cls.model_fields:
+            if name in given and name not in STUDY_FIELDS[kind] and any(name in f for f in STUDY_FIELDS.values()):
+                raise ValueError(f"A {kind} study takes no {name}; its own fields are {', '.join(STUDY_FIELDS[kind])}")
+            if name not in given and STUDY_FIELDS[kind].get(name, "") is None:
+                raise ValueError(f"A {kind} study needs {name}")
+        return values | {name: default for name, default in STUDY_FIELDS[kind].items() if name not in given}
+
+    @model_validator(mode="after")
+    def _can_be_scored(self) -> Self:
+        if self.validation.scheme == "none":
+            raise ValueError("A study measures accuracy, so its validation scheme cannot be none")
+        return self
+
+    @property
+    def estimators(self) -> list[Method]:
+        """One for each compared method, or for each pseudo-labelled count, 0 being the base learner."""
+        options = self.options or {}
+        if self.kind != "self_training":
+            return [m.build() for m in self.methods or []] or [build(METHODS, self.method or "", options)]
+        if "pseudo_labelled" in options:
+            raise ValueError("Give the study's counts as the list pseudo_labelled, not in options")
+        methods = [build(METHODS, self.kind, options | {"pseudo_labelled": n or 1}) for n in self.pseudo_labelled or []]
+        return [m if n else m.baseline or m for m, n in zip(methods, self.pseudo_labelled or [], strict=True)]

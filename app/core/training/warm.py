@@ -1,0 +1,23 @@
+"""Load the compiled kernels before the first request needs them."""
+
+import numpy as np
+
+from app.core.genotypes import packed
+from app.core.genotypes.sets import Genotypes
+from app.core.phenotypes.table import Table
+from app.core.simulation import simulate_herd
+from app.core.training.model import Model
+from app.core.training.plan import make_plan
+from app.core.training.spec import ModelSpec
+from app.core.training.train import train
+
+
+def warm_up() -> None:
+    """Train GBLUP on a tiny herd and score it, in a batch and alone."""
+    herd = simulate_herd(40, 600, missing=0.02)
+    genotypes = herd.genotypes
+    genotypes.calls.flags.writeable = False  # As stored sets are; numba compiles for that separately.
+    table = Table.from_columns(genotypes.animals, {"y": herd.phenotypes})
+    model = Model(train(make_plan(ModelSpec(trait="y", method="gblup"), [genotypes], table)).state)
+    model.predict(genotypes)
+    model.predict(Genotypes(genotypes.animals[:1], genotypes.markers, packed.take_rows(genotypes.calls, np.arange(1))))
