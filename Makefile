@@ -9,7 +9,7 @@ demo: $(VENV)/.installed
 	$(BIN)/herdcast demo
 
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 lint: $(VENV)/.installed-test
 	$(BIN)/ruff check .

@@ -27,7 +27,6 @@ MULTIPART = "multipart/form-data"
 MAX_PARTS = 100
 MAX_FIELD_BYTES = 10_000
 BATCH_BYTES = 2 * 2**20  # Handed to a thread at a time.
-RESERVE_BYTES = 16 * 2**20  # Left free for the database.
 
 
 @dataclass
@@ -74,7 +73,7 @@ async def receive_upload(request: Request) -> AsyncIterator[Upload]:
         raise InputError(f"Send the file as {MULTIPART}, in the field `file`; with curl, -F file=@PATH.")
     request.state.body.allow(store.settings.max_upload_bytes, variable="HERDCAST_MAX_UPLOAD_BYTES")
     with lanes.upload(), store.files.scratch() as directory:
-        if (request.state.body.declared_size or 0) + RESERVE_BYTES > shutil.disk_usage(directory).free:
+        if store.files.is_full(adding=request.state.body.declared_size or 0):
             raise OSError(errno.ENOSPC, "The upload would not fit on the disk")
         upload = Upload(directory)
         await _Parts(upload).read(request)

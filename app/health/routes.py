@@ -1,11 +1,8 @@
-import shutil
-
 from fastapi import APIRouter, HTTPException, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel, Field
 
 from app.api.deps import StoreDep
-from app.api.uploads import RESERVE_BYTES
 from app.health.metrics import count_workers
 from app.store.upgrade import VERSION
 
@@ -37,7 +34,7 @@ def read_readiness(request: Request, store: StoreDep) -> Readiness:
         raise HTTPException(503, "The service is compiling its kernels, as it does once. Requests work, but slowly.")
     if store.files.read_identity() is None:
         raise HTTPException(503, "The data directory is not there. Check that its volume is mounted.")
-    if shutil.disk_usage(store.files.root).free < RESERVE_BYTES:
+    if store.files.is_full():
         raise HTTPException(503, "The data directory's disk is full. Free some space.")
     return Readiness(status="ready", version=VERSION, workers=count_workers(store))
 

@@ -9,7 +9,7 @@ from app.jobs.routes import QueueDep
 from app.jobs.schemas import Accepted
 from app.jobs.service import prepare
 from app.models.schemas import Exclusion, Exclusions, MarkerEffects, ModelCreate, ModelRead
-from app.models.service import ModelDep, effect_rows, exclusion_rows
+from app.models.service import ModelDep, effect_rows
 from app.models.tables import ModelRow
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
@@ -64,5 +64,5 @@ def read_marker_effects(id: str, model: ModelDep, request: Request) -> Response:
 @internals.get("/{id}/excluded", response_model=Exclusions, responses=ALSO_CSV)
 def read_excluded(id: str, model: ModelDep, request: Request) -> Response:
     """The animals and markers that were left out of training, and why."""
-    excluded = exclusion_rows(model)
+    excluded = model.excluded
     return table_response(request, {"model": id, "excluded": excluded}, excluded, list(Exclusion.model_fields))

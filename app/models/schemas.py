@@ -40,6 +40,7 @@ class Exclusion(BaseModel):
     kind: str = Field(description="`animal` or `marker`.")
     name: str
     reason: str
+    value: float | None = Field(description="The figure that failed the test.")
 
 
 class Exclusions(BaseModel):

@@ -40,7 +40,3 @@ def effect_rows(model: Model) -> list[dict[str, Any]]:
         "effect": effects.tolist(),
     }
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
-
-
-def exclusion_rows(model: Model) -> list[dict[str, Any]]:
-    return list(model.excluded)

@@ -18,6 +18,8 @@ from app.store.tables import Filed
 
 T = TypeVar("T")
 
+RESERVE_BYTES = 8 * 2**20
+
 
 def sync(path: Path) -> None:
     """Flush a file, or a directory's list of names, to disk."""
@@ -99,6 +101,18 @@ class Files:
         for path in list(self._checked):
             if not path.exists():
                 self.remove(path)
+
+    def is_full(self, *, adding: int = 0) -> bool:
+        """Whether too little room would be left for the database."""
+        return shutil.disk_usage(self.root).free - adding < 2 * RESERVE_BYTES
+
+    def tend_reserve(self) -> None:
+        """Hold some space, and give it up on a full disk: SQLite needs room even to start, or to delete a row."""
+        reserve = self.root / "reserve"
+        if self.is_full():
+            reserve.unlink(missing_ok=True)
+        elif not reserve.exists() and not self.is_full(adding=2 * RESERVE_BYTES):
+            reserve.write_bytes(os.urandom(RESERVE_BYTES))  # Zeros might be compressed away.
 
     def read_identity(self) -> str | None:
         return self._identity.read_text().strip() if self._identity.exists() else None

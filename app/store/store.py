@@ -22,6 +22,8 @@ class Store(Database):
     def open(self) -> None:
         """Create or upgrade the database and the directory."""
         self.files.root.mkdir(parents=True, exist_ok=True, mode=0o700)
+        if self.files.is_full():
+            self.files.tend_reserve()
         if self.settings.database_url is None:
             (self.files.root / SQLITE_FILE).touch(mode=0o600)  # The directory may be older, and open to all.
         with self.write() as db:

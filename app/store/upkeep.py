@@ -67,6 +67,7 @@ class Upkeep:
                 db.execute(delete(Process).where(Process.id == self.store.process_id))
 
     def tick(self) -> None:
+        self.store.files.tend_reserve()
         if self._beat() or time.monotonic() > self._next_sweep:
             sweep(self.store)
             self._next_sweep = time.monotonic() + SWEEP_SECONDS

@@ -71,6 +71,7 @@ def test_a_full_disk_refuses_uploads_and_keeps_serving(client, herd, monkeypatch
     model = train(client, data)
     files, store = {"file": ("g.csv", genotypes_csv(herd.genotypes))}, client.app.state.store
     before = store.files.stored()
+    assert (store.files.root / "reserve").exists()
     with monkeypatch.context() as patch:
         patch.setattr("os.fsync", full)
         assert "disk is full" in refusal(client.post("/v1/genotypes", files=files), 507)
@@ -79,6 +80,8 @@ def test_a_full_disk_refuses_uploads_and_keeps_serving(client, herd, monkeypatch
         patch.setattr("shutil.disk_usage", lambda _: usage)
         assert "disk is full" in refusal(client.post("/v1/genotypes", files=files), 507)
         assert "disk is full" in refusal(client.get("/ready"), 503)
+        store.files.tend_reserve()
+        assert not (store.files.root / "reserve").exists()
         ok(client.post(f"/v1/models/{model}/predictions", json={"genotypes": data["genotypes"][0]}))
     assert store.files.stored() == before and not list(store.files.own_scratch.iterdir())
 

@@ -13,7 +13,7 @@ from tests.harness import Running, Server, gebvs, ok, run_command, train, upload
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Uses POSIX signals")
 
-LONG = {"kind": "learning_curve", "method": "gblup", "sizes": list(range(30, 100, 2)), "replicates": 1000}
+LONG = {"kind": "learning_curve", "method": "gblup", "sizes": list(range(60, 100, 5)), "replicates": 1000}
 
 
 def start_long_job(client, data):

@@ -74,7 +74,7 @@ def main():
         expected["key"] = run_command("keys", "create", "test", "--role", "admin", data_dir=data_dir).stdout.strip()
         with zipfile.ZipFile(DIRECTORIES / f"{VERSION}.zip", "w", zipfile.ZIP_LZMA) as archive:
             archive.writestr("expected.json", json.dumps(expected))
-            for path in sorted(data_dir.rglob("*")):
+            for path in sorted(set(data_dir.rglob("*")) - {data_dir / "reserve"}):
                 archive.write(path, path.relative_to(data_dir))
 
 
