@@ -16,12 +16,12 @@ from app.formats.limits import Limits
 CONTAINER_MEMORY_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def _most_of_the_memory() -> int:
+def _share_of_memory(share: float) -> int:
     total = psutil.virtual_memory().total
     for name in CONTAINER_MEMORY_FILES:
         with contextlib.suppress(OSError, ValueError):  # Absent, or "max".
             total = min(total, int(Path(name).read_text()))
-    return int(0.85 * total)
+    return int(share * total)
 
 
 _READERS: dict[str, Any] = {name: (PositiveInt, value) for name, value in vars(Limits()).items()}
@@ -49,8 +49,8 @@ class Settings(ReaderSettings):
     max_json_bytes: PositiveInt = 32 * 2**20
     max_concurrent_uploads: PositiveInt = 64
     max_queued_jobs: PositiveInt = 100
-    max_job_memory_bytes: PositiveInt = Field(default_factory=_most_of_the_memory)
-    max_cached_files: PositiveInt = 16
+    max_job_memory_bytes: PositiveInt = Field(default_factory=lambda: _share_of_memory(0.85))
+    max_cached_bytes: PositiveInt = Field(default_factory=lambda: _share_of_memory(0.25))
     body_timeout_seconds: PositiveFloat = 60
     worker_timeout_seconds: PositiveFloat = 30
 

@@ -64,11 +64,11 @@ def prepare_feed_intake(store: Store, id: str, roles: Roles, scratch: Path) -> P
 
 
 def load_genotypes(store: Store, row: GenotypeSet) -> Genotypes:
-    return store.files.load(row, Genotypes.from_state)
+    return store.load(row, Genotypes.from_state)
 
 
 def load_phenotypes(store: Store, row: PhenotypeSet) -> Table:
-    return store.files.load(row, Table.from_state)
+    return store.load(row, Table.from_state)
 
 
 def named_in_request(db: Session, table: type[R], id: str) -> R:

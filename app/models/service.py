@@ -15,7 +15,7 @@ def load_model(store: Store, row: ModelRow) -> Model:
     if row.status != "succeeded":
         advice = f"Wait for job {row.job_id}." if row.status in ("queued", "running") else "Train another."
         raise ConflictError(f"The model {row.id} cannot be used: its status is {row.status}. {advice}")
-    return store.files.load(row, Model.from_state)
+    return store.load(row, Model.from_state)
 
 
 def _model(id: str, store: StoreDep) -> Model:

@@ -1,6 +1,13 @@
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, FailFast, Field, StrictInt, StrictStr
+from pydantic import BaseModel, ConfigDict, FailFast, Field, StrictInt, StrictStr, WrapValidator
+
+
+def _at_a_glance(*types: type) -> WrapValidator:
+    """Pass a list of these types as it is. Pydantic, slower than parsing the body, is left to describe a fault."""
+    return WrapValidator(
+        lambda items, check: items if type(items) is list and set(map(type, items)) <= set(types) else check(items)
+    )
 
 
 class StoredAnimals(BaseModel):
@@ -13,7 +20,7 @@ class InlineAnimal(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     id: str
-    calls: Annotated[list[StrictInt | StrictStr | None], FailFast()] = Field(
+    calls: Annotated[list[StrictInt | StrictStr | None], FailFast(), _at_a_glance(int, str, type(None))] = Field(
         description="One for each marker: 0, 1 or 2, or a pair of letters such as AB; null for no call."
     )
 
@@ -21,7 +28,7 @@ class InlineAnimal(BaseModel):
 class InlineAnimals(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    markers: Annotated[list[str], FailFast()]
+    markers: Annotated[list[str], FailFast(), _at_a_glance(str)]
     animals: Annotated[list[InlineAnimal], FailFast()]
 
 

@@ -57,7 +57,7 @@ def restore(source: Path, store: Store) -> int:
         try:
             with database.write() as db:
                 upgrade.migrate(db)
-            return _copy(database, Files(source, process_id=store.process_id, max_cached=1), store)
+            return _copy(database, Files(source, process_id=store.process_id, max_cached_bytes=1), store)
         finally:
             database.engine.dispose()
 

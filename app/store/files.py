@@ -6,6 +6,7 @@ import secrets
 import shutil
 import threading
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ from app.store.tables import Filed
 T = TypeVar("T")
 
 RESERVE_BYTES = 8 * 2**20
+MAX_CACHED_FILES = 16
 
 
 def sync(path: Path) -> None:
@@ -33,13 +35,13 @@ def sync(path: Path) -> None:
 
 
 class Files:
-    def __init__(self, root: Path, *, process_id: str, max_cached: int) -> None:
+    def __init__(self, root: Path, *, process_id: str, max_cached_bytes: int) -> None:
         self.root = root.resolve()
         self.scratch_root = self.root / "scratch"
         self.own_scratch = self.scratch_root / process_id
         self._identity = self.root / "identity"
         self._checked: dict[Path, tuple[int, ...]] = {}
-        self._loaded: cachetools.LRUCache[Any, Any] = cachetools.LRUCache(max_cached)
+        self._loaded: cachetools.LRUCache[Any, Any] = cachetools.LRUCache(max_cached_bytes, itemgetter(1))
         self._turn = threading.Condition()
         # With a condition, threads that ask for the same file wait for one load.
         self._load = cachetools.cached(self._loaded, condition=self._turn)(self._read)
@@ -86,7 +88,7 @@ class Files:
     def load(self, row: Filed, build: Callable[[dict[str, Any]], T]) -> T:
         """Return `build(state)` for the row's file, from the cache if it is there."""
         path = self.checked(row)
-        return self._load(path, self._checked.get(path), build)
+        return self._load(path, self._checked.get(path), build)[0]
 
     def remove(self, path: Path) -> None:
         with self._turn:
@@ -122,9 +124,10 @@ class Files:
         sync(self._identity)
         sync(self.root)
 
-    @staticmethod
-    def _read(path: Path, stamp: object, build: Callable[[dict[str, Any]], T]) -> T:
-        return build(read_state(path))
+    def _read(self, path: Path, stamp: object, build: Callable[[dict[str, Any]], T]) -> tuple[T, float]:
+        """The value, and its weight in the cache: a small file weighs a fixed share, and a huge one fits alone."""
+        room = self._loaded.maxsize
+        return build(read_state(path)), min(max(path.stat().st_size, room // MAX_CACHED_FILES), room)
 
 
 def _stamp(path: Path) -> tuple[int, ...]:

@@ -1,8 +1,10 @@
 """The database and the data directory together: what every service function is given."""
 
 import secrets
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar
 
+from app.errors import StorageError
 from app.settings import Settings
 from app.store import rows, upgrade
 from app.store.database import SQLITE_FILE, Database, database_url
@@ -10,6 +12,7 @@ from app.store.files import Files
 from app.store.tables import Filed, Resource
 
 R = TypeVar("R", bound=Resource)
+T = TypeVar("T")
 
 
 class Store(Database):
@@ -17,7 +20,7 @@ class Store(Database):
         super().__init__(database_url(settings))
         self.settings = settings
         self.process_id = secrets.token_hex(8)
-        self.files = Files(settings.data_dir, process_id=self.process_id, max_cached=settings.max_cached_files)
+        self.files = Files(settings.data_dir, process_id=self.process_id, max_cached_bytes=settings.max_cached_bytes)
 
     def open(self) -> None:
         """Create or upgrade the database and the directory."""
@@ -36,6 +39,14 @@ class Store(Database):
     def get(self, table: type[R], id: str) -> R:
         with self.read() as db:
             return rows.get(db, table, id)
+
+    def load(self, row: Filed, build: Callable[[dict[str, Any]], T]) -> T:
+        """Return `build(state)` for the row's file, which is checked, memory-mapped and cached."""
+        try:
+            return self.files.load(row, build)
+        except (StorageError, FileNotFoundError):
+            self.get(type(row), row.id)  # It may just have been deleted, which is no fault.
+            raise
 
     def delete(self, table: type[Resource], id: str) -> None:
         """Delete a resource and its file, unless another needs it."""

@@ -92,7 +92,7 @@ class Upkeep:
 
     def _is_dead(self, other: Process) -> bool:
         """Silence is timed on our own clock, so machines need not agree on the time."""
-        if other.machine == self.machine and not psutil.pid_exists(other.pid):
+        if other.machine == self.machine and _has_exited(other.pid):
             return True
         if other.id not in self._heard or self._heard[other.id][0] != other.beats:
             self._heard[other.id] = (other.beats, time.monotonic())
@@ -116,6 +116,13 @@ def sweep(store: Store) -> None:
     for directory in abandoned:
         shutil.rmtree(directory, ignore_errors=True)
     files.forget_removed()
+
+
+def _has_exited(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.Error as error:
+        return isinstance(error, psutil.NoSuchProcess)
 
 
 def _machine() -> str:

@@ -9,7 +9,8 @@ from sqlalchemy import text
 from typer.testing import CliRunner
 
 from app.cli import cli
-from app.errors import StorageError
+from app.datasets.tables import GenotypeSet
+from app.errors import NotFoundError, StorageError
 from app.settings import Settings
 from app.store import backup
 from app.store.schema import Base
@@ -103,3 +104,16 @@ def test_a_damaged_file_stops_a_backup(client, herd, tmp_path):
     with pytest.raises(StorageError, match=data["phenotypes"]):
         backup.back_up(client.app.state.store, tmp_path / "backup")
     assert not list(tmp_path.glob("backup*"))
+
+
+@pytest.mark.parametrize(("max_cached_bytes", "n_loads"), [(10**9, 2), (1, 3)])
+def test_loaded_files_are_cached_within_the_bound(make_client, max_cached_bytes, n_loads):
+    client = make_client(max_cached_bytes=max_cached_bytes)
+    store, loads = client.app.state.store, []
+    first, second = (store.get(GenotypeSet, upload(client, "genotypes", b"id,a\nx,1\n")) for _ in range(2))
+    for row in (first, first, second, first):
+        store.load(row, loads.append)
+    assert len(loads) == n_loads
+    store.delete(GenotypeSet, first.id)
+    with pytest.raises(NotFoundError):
+        store.load(first, loads.append)
