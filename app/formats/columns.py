@@ -9,6 +9,7 @@ import numpy as np
 from app.core.errors import InputError
 from app.core.phenotypes.table import is_number
 from app.formats import cells
+from app.formats.limits import Limits
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", ".", "-", "--", "–", "?"})
 MAX_CELL = 200
@@ -17,6 +18,7 @@ MAX_CELL = 200
 @dataclass(frozen=True)
 class Columns:
     file: str
+    limits: Limits
     lines: list[int]
     cells: dict[str, Sequence[str]]
 
@@ -40,7 +42,7 @@ def tidy(
     written = {name: [cell for cell in distinct[name] if separator or not is_number(cell)] for name in numeric}
     shown = {mark for name in numeric for mark in cells.marks_shown(written[name][:1000])}
     orders = {name: cells.orders_shown(distinct[name]) for name in dated}
-    tidied = {}
+    tidied, n_characters = {}, 0
     for name, column in columns.cells.items():
         respelt = {cell: cell[:MAX_CELL] for cell in distinct[name]}
         if name in dated:
@@ -50,6 +52,9 @@ def tidy(
             respelt |= cells.numbers(written[name], decimal=decimal, likely=likely, place=partial(columns.place, name))
         if codes:
             respelt = {cell: new for cell, new in respelt.items() if not (is_number(new) and float(new) in codes)}
+        width = max(map(len, respelt.values()), default=0)
+        n_characters += width * len(column)  # Each cell of an array takes the room of the longest.
+        columns.limits.check("max_phenotype_bytes", n_characters // 2, f"{columns.file} has too long text in {name!r}")
         tidied[name] = np.array([respelt.get(cell, "") for cell in column])
     return tidied
 

@@ -2,14 +2,16 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 WHITESPACE = " "
-SEPARATORS = ("\t", ";", ",", "|", WHITESPACE)
+SEPARATORS = ("\t", ";", ",", "|", WHITESPACE)  # Ties go to the earlier: commas may be decimal marks.
 
 # Likeliest first. Compared by `plain`.
 ID_NAMES = ("animalid", "animal", "iid", "id", "sampleid", "sample", "individual", "cowid", "cow", "taxa")
 
+_NUMBER = re.compile(r"-?[0-9][0-9.,]*")
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?![^ \t])|([^ \t]+)')
 
 
@@ -40,17 +42,16 @@ def trimmed(cells: list[str]) -> list[str]:
 
 
 def find_separator(lines: Sequence[str]) -> str:
-    """Return the separator that cuts the most lines; commas come late, since they may be decimal marks."""
-    bare = [re.sub(r'"[^"]*"', "x", line[:5000]).strip(" ") for line in lines]
-    counts = [sum(separator in line for line in bare) for separator in SEPARATORS]
-    wanted = max(counts[:-1])
-    if 2 * wanted <= len(bare) and counts[-1] > wanted:
-        return WHITESPACE
-    separator = next(one for one, count in zip(SEPARATORS, counts, strict=True) if count >= 0.6 * wanted)
-    # In "A1 2,5 3,1" every comma stands between digits, and the header has none.
-    if separator == "," and counts[-1] > wanted and not any(re.search(r"\D,\D", line) for line in bare):
-        return WHITESPACE
-    return separator
+    """Return the separator that gives a header with an ID column, or else the most rows of one width."""
+    lines = [line[:5000] for line in lines]
+    agreeing = {}
+    for separator in SEPARATORS:
+        rows = [split(line, separator)[:20] for line in lines]
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        if 2 * widths.total() > len(rows) and any(len(row) > 1 and _names_ids(row, ID_NAMES) for row in rows[:10]):
+            return separator
+        agreeing[separator] = max(widths.values(), default=0)
+    return max(agreeing, key=agreeing.__getitem__) if any(agreeing.values()) else WHITESPACE
 
 
 def find_header(rows: Sequence[list[str]], id_names: Sequence[str] = ID_NAMES) -> int:
@@ -58,8 +59,13 @@ def find_header(rows: Sequence[list[str]], id_names: Sequence[str] = ID_NAMES) -
     filled = [sum(map(bool, row)) for row in rows]
     usual = sorted(filled)[len(filled) * 3 // 4]
     wide = [k for k, count in enumerate(filled) if count >= max(2, 0.6 * usual)] or [0]
-    named = (k for k in wide[:10] if any(plain(cell) in id_names for cell in rows[k][:50]))
+    named = (k for k, row in enumerate(rows[:20]) if k in wide and _names_ids(row, id_names))
     return next(named, wide[0])
+
+
+def _names_ids(row: list[str], id_names: Sequence[str]) -> bool:
+    """A row with a number in it is a title or a record, even if it has the word "cow"."""
+    return any(plain(cell) in id_names for cell in row[:50]) and not any(map(_NUMBER.fullmatch, row[:50]))
 
 
 def find_id_column(header: Sequence[str]) -> int | None:

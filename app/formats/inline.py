@@ -66,11 +66,18 @@ def _marker_names(joined: str, n_markers: int) -> tuple[np.ndarray, bool]:
     return _names(joined.split("\n"))
 
 
+def _meaning(word: str) -> spelling.Meaning:
+    """−1 is refused: one animal's calls cannot show whether it is no call, or a call in the coding −1/0/1."""
+    meaning = spelling.whole_call(word, spelling.NO_CALLS)
+    return spelling.NONSENSE if meaning.first == -1 else meaning
+
+
 def _spelled(ids: np.ndarray, names: np.ndarray, rows: list[Sequence[Call]]) -> Genotypes:
     distinct = list(dict.fromkeys(chain.from_iterable(rows)))[:255]
     numbers = defaultdict(lambda: 255, {call: k for k, call in enumerate(distinct)})
     tokens = np.array([np.frombuffer(bytes(map(numbers.__getitem__, row)), np.uint8) for row in rows])
     words = ["" if call is None else str(call)[:50] for call in distinct] + ["one of too many spellings"]
-    coding = Calls(lambda word: spelling.whole_call(word, spelling.NO_CALLS))
+    coding = Calls(_meaning)
+    coding.advice = "Give 0, 1 or 2, or letters throughout, and null for no call."
     calls = packed.pack(coding.read(words, tokens, tokens, None, lambda i, j: f"Animal {ids[i]}, marker {names[j]}"))
     return Genotypes(ids, Markers(names, coding.finish(calls, len(names), [])), calls)

@@ -15,7 +15,7 @@ class Limits:
     max_line_bytes: int = 128 * 2**20
     max_files: int = 100
     max_phenotype_bytes: int = 200 * 10**6  # Unpacked. A phenotype table is held whole.
-    max_phenotype_cells: int = 30_000_000
+    max_phenotype_cells: int = 20_000_000
     max_phenotype_columns: int = 5_000
 
     def check(self, limit: str, value: int, what: str) -> None:

@@ -46,9 +46,22 @@ def read_phenotypes(
     animals = _animals(source.name, columns[at], lines, warnings)
     kept = _named_columns(source.name, header, columns, at, warnings)
     tidied = tidy(
-        Columns(source.name, lines, kept), separator=separator, missing=missing, decimal=decimal, day_first=day_first
+        Columns(source.name, limits, lines, kept),
+        separator=separator,
+        missing=missing,
+        decimal=decimal,
+        day_first=day_first,
     )
+    warnings += [warning for column, values in tidied.items() for warning in _case_warning(column, values)]
     return PhenotypeFile(Table(animals, np.array(lines), tidied), warnings)
+
+
+def _case_warning(column: str, values: np.ndarray) -> list[str]:
+    seen: dict[str, str] = {}
+    for label in dict.fromkeys(values.tolist()):
+        if (first := seen.setdefault(label.casefold(), label)) != label:
+            return [f"Column {column!r} has both {first!r} and {label!r}, which count as different classes."]
+    return []
 
 
 def _id_column(file: str, header: list[str], wanted: str | None, warnings: list[str]) -> int:

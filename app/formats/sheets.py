@@ -33,6 +33,8 @@ def read_sheet(source: Source, sheet: str | None, id_column: str | None, warning
     if at:
         warnings.append(f"The header is on line {head[at][0]}; what stands above it was passed over.")
     header = _header(source.name, head[at], head[at + 1 :], separator) if head[at + 1 :] else []
+    if len(head) > at + 2 and _is_units(head[at + 1][1], head[at + 2][1]):
+        warnings.append(f"Line {head.pop(at + 1)[0]} was taken for units, and passed over.")
     n_named, lines, records = len(headers.trimmed(header)), [], []
     for line, row in chain(head[at + 1 :], rows):
         if row == header:  # Files put end to end repeat it.
@@ -88,6 +90,11 @@ def _filled(source: Source, rows: Iterable[Row]) -> Iterator[Row]:
         # A lone # starts a comment, or heads a column of row numbers.
         if any(row) and not (row[0].startswith("# ") or (row[0] == "#" and headers.find_id_column(row) != 1)):
             yield line, row
+
+
+def _is_units(row: list[str], record: list[str]) -> bool:
+    """A row of units has nothing above the IDs, and no number."""
+    return not row[0] and bool(record[0]) and not any(cells.is_numeric([cell]) for cell in row if cell)
 
 
 def _header(file: str, first: Row, body: list[Row], separator: str) -> list[str]:

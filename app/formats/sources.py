@@ -1,6 +1,7 @@
 """Uploaded files as streams of bytes, whether they came plain, gzipped or in a zip."""
 
 import codecs
+import errno
 import gzip
 import lzma
 import re
@@ -8,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path, PurePosixPath
@@ -20,18 +21,18 @@ from app.formats.limits import Limits
 
 CHUNK_BYTES = 2**22
 _UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, lzma.LZMAError, UnicodeError)
+_DAMAGE = (EOFError, OSError, ValueError, zlib.error, zipfile.BadZipFile, lzma.LZMAError)
 _LINE_END = re.compile(rb"\r{0,2}\n|\r")  # Python's csv writer on Windows often leaves CR CR LF.
 
 
 @dataclass(frozen=True)
 class Source:
-    """One file as the user made it: `member` of the zip at `path`, or else `path` itself."""
+    """One file as the user made it. `members` lead to it from `path` through zips: labs put one in another."""
 
     name: str
     path: Path
     limits: Limits
-    member: zipfile.ZipInfo | None = None
+    members: tuple[zipfile.ZipInfo, ...] = ()
 
     @property
     def suffix(self) -> str:
@@ -39,7 +40,7 @@ class Source:
 
     @cached_property
     def start(self) -> bytes:
-        with self._open() as stream:
+        with self.open() as stream:
             return stream.read(4096)
 
     @property
@@ -52,6 +53,8 @@ class Source:
         lines: list[tuple[int, str]] = []
         for number, line in self.lines() if self.is_text else ():
             if line.strip() and not line.startswith(("##", "#%", "# ")):
+                if sum(map(line.count, ",;\t ")) > 4 * max(self.limits.max_markers, self.limits.max_animals) + 1000:
+                    self.limits.check("max_markers", len(line), f"{self.name}, line {number}, has too many fields")
                 lines.append((number, line))
                 if len(lines) == 50 or sum(len(line) > 10_000 for _, line in lines) == 3:
                     break
@@ -62,7 +65,7 @@ class Source:
     def header(self, *names: str) -> tuple[int, str, list[str]] | None:
         """Return the number, separator and cells of an early line whose first cell is one of `names`."""
         names = tuple(map(headers.plain, names))
-        for number, line in self.head[:10]:
+        for number, line in self.head:
             if headers.plain(line[:60]).startswith(names):
                 separator = headers.find_separator([line])
                 cells = headers.trimmed(headers.split(line, separator))
@@ -74,7 +77,7 @@ class Source:
         """Yield the unpacked bytes, within the limits. `as_text` turns UTF-16 into UTF-8."""
         total, packed = 0, max(self.path.stat().st_size, 10**8 // self.limits.max_expansion)
         wide = as_text and self.start.startswith(_UTF16)
-        with self._open() as stream:
+        with self.open() as stream:
             stream.read(skip)
             recoded = codecs.EncodedFile(stream, "utf-8", "utf-16") if wide else stream
             while piece := recoded.read(size):
@@ -115,13 +118,14 @@ class Source:
         return bytes(data)
 
     @contextmanager
-    def _open(self) -> Iterator[Any]:
+    def open(self) -> Iterator[Any]:
         with unpacking(self.name), ExitStack() as stack:
             stream: Any = stack.enter_context(self.path.open("rb"))
-            if self.member:
-                stream = stack.enter_context(stack.enter_context(zipfile.ZipFile(stream)).open(self.member))
-            if stream.peek(2).startswith(b"\x1f\x8b"):
-                stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
+            for member in (*self.members, None):
+                if stream.peek(2).startswith(b"\x1f\x8b"):
+                    stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
+                if member:
+                    stream = stack.enter_context(stack.enter_context(zipfile.ZipFile(stream)).open(member))
             yield stream
 
 
@@ -129,12 +133,11 @@ def open_sources(files: list[tuple[str, Path]], limits: Limits) -> list[Source]:
     """List the files, with a zip's members in place of the zip. A workbook, though a zip, is one file."""
     sources: list[Source] = []
     for name, path in files:
-        with path.open("rb") as stream:
-            start = stream.read(4)
-        if not start:
+        if not path.stat().st_size:
             raise InputError(f"{name} is empty. Send the file again.")
-        sources += _members(name, path, limits) if start == b"PK\x03\x04" else [Source(name, path, limits)]
-        limits.check("max_files", len(sources), "The upload has too many files")
+        for source in _unzipped(Source(name, path, limits)):
+            sources.append(source)
+            limits.check("max_files", len(sources), "The upload has too many files")
     if not sources:
         raise InputError("The upload holds no file with any content. Send the file again.")
     return sources
@@ -149,28 +152,36 @@ def skip_lines(chunks: Iterator[bytes], n_lines: int) -> Iterator[bytes]:
             yield chunk[start:]
 
 
-def _members(name: str, path: Path, limits: Limits) -> list[Source]:
-    with unpacking(name), zipfile.ZipFile(path) as archive:
+def _unzipped(source: Source) -> Iterator[Source]:
+    if len(source.members) == 2 or not source.start.startswith(b"PK\x03\x04"):
+        yield source
+        return
+    with source.open() as stream, zipfile.ZipFile(stream) as archive:
         members = archive.infolist()
-    limits.check("max_unpacked_bytes", sum(one.file_size for one in members), f"{name} unpacks to too many bytes")
+    size = sum(one.file_size for one in members)
+    source.limits.check("max_unpacked_bytes", size, f"{source.name} unpacks to too many bytes")
     if any(one.filename in ("[Content_Types].xml", "mimetype") for one in members):
-        return [Source(name, path, limits)]
+        yield source
+        return
     if any(one.flag_bits & 1 for one in members):
-        raise InputError(f"{name} is protected by a password. Unpack it, and send the files that it holds.")
-    return [
-        Source(one.filename, path, limits, one)
-        for one in members
-        if one.file_size and not PurePosixPath(one.filename).name.startswith(".")  # macOS adds hidden twins.
-    ]
+        raise InputError(f"{source.name} is protected by a password. Unpack it, and send the files that it holds.")
+    # macOS adds a hidden twin of each file.
+    members = [one for one in members if one.file_size and not PurePosixPath(one.filename).name.startswith(".")]
+    source.limits.check("max_files", len(members), f"{source.name} has too many files")
+    for member in members:
+        yield from _unzipped(replace(source, name=member.filename, members=(*source.members, member)))
 
 
 @contextmanager
 def unpacking(name: str) -> Iterator[None]:
     try:
         yield
-    except NotImplementedError as error:
+    except RuntimeError as error:  # An unknown compression, or encryption.
         raise InputError(
             f"{name} is packed in a way that cannot be read ({error}). Use gzip, or a plain zip."
         ) from None
     except _DAMAGE as error:
+        # A damaged zip leads to an invalid seek; any other error of the system is no fault of the file's.
+        if isinstance(error, InputError) or getattr(error, "errno", None) not in (None, errno.EINVAL):
+            raise
         raise InputError(f"{name} is truncated or damaged ({error}). Send the whole file again.") from None

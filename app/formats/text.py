@@ -8,7 +8,7 @@ from app.core.errors import InputError
 MAX_NAME = 100
 
 # With every code page to choose from, the few accents of a table of numbers are often misread.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def decode(data: bytes, name: str) -> str:

@@ -39,7 +39,7 @@ def sheet_rows(source: Source, sheet: str | None) -> list[list[str]]:
 
 
 def _check_size(source: Source, data: bytes) -> None:
-    """calamine allocates the whole rectangle up to the farthest cell, so one stray cell could take all memory."""
+    """calamine allocates the whole rectangle up to the farthest cell, and copies a shared text into each cell."""
     if data.startswith(_XLS):
         raise InputError(f"{source.name} is an old .xls workbook, or has a password. Save it as plain .xlsx or CSV.")
     with unpacking(source.name), zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -47,14 +47,18 @@ def _check_size(source: Source, data: bytes) -> None:
             raise InputError(f"{source.name} is not an .xlsx workbook or a table. Save it as .xlsx or CSV.")
         size = sum(member.file_size for member in archive.infolist())
         source.limits.check("max_phenotype_bytes", size, f"{source.name} unpacks to too many bytes")
-        n_cells = 0
+        n_cells = n_shared = longest = 0
         for member in archive.infolist():
-            columns, n_rows = {b""}, 0
-            for match in _CELL.finditer(archive.read(member)):
+            columns, n_rows, xml = {b""}, 0, archive.read(member)
+            for match in _CELL.finditer(xml):
                 columns.add(match[1][:8].upper())
                 n_rows = max(n_rows, int(match[2][:12]))
+            n_shared += xml.count(b'"s"') + xml.count(b"'s'")
+            if "sharedstrings" in member.filename.lower():
+                longest = max(map(len, xml.split(b"</si>")))
             last = max(columns, key=lambda column: (len(column), column))
             n_cells += n_rows * sum((letter - 64) * 26**k for k, letter in enumerate(reversed(last)))
+    source.limits.check("max_phenotype_bytes", n_shared * longest // 10, f"{source.name} may unpack to too much text")
     source.limits.check("max_phenotype_cells", n_cells, f"{source.name} has too many cells up to its farthest one")
 
 

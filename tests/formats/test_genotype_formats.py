@@ -35,7 +35,7 @@ def assert_is(genotypes, sample, writer):
     np.testing.assert_array_equal(genotypes.calls, packed.pack(calls_of(genotypes)))  # The padding is zero.
 
 
-@pytest.mark.parametrize("wrap", [dict, w.gzipped, w.zipped, lambda files: w.zipped(w.gzipped(files))])
+@pytest.mark.parametrize("wrap", [dict, w.gzipped, w.zipped, lambda files: w.zipped(w.zipped(w.gzipped(files)))])
 @pytest.mark.parametrize("writer", [*w.NAMED, *w.UNNAMED, w.axiom_codes])
 def test_every_format_is_recognised_and_read(writer, wrap):
     result = read(wrap(writer(S)))

@@ -180,11 +180,16 @@ def gzipped(files):
     return {f"{name}.gz": gzip.compress(content, 1, mtime=0) for name, content in files.items()}
 
 
-def zipped(files):
+def zipped(files, folder="lab/"):
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, content in (files | {"__MACOSX/._g": b"\0\5"}).items():
-            archive.writestr(zipfile.ZipInfo(f"lab/{name}"), content, zipfile.ZIP_DEFLATED)
+            archive.writestr(zipfile.ZipInfo(folder + name), content, zipfile.ZIP_DEFLATED)
     return {"lab.zip": buffer.getvalue()}
+
+
+def unzipped(content):
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
 
 
 def read(files, **options):

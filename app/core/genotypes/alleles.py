@@ -1,6 +1,7 @@
 """Bring a file's calls to a reference's markers and counted alleles."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -22,6 +23,8 @@ OTHER_STRAND = (
     "Its calls are on another strand than the reference's, whose file named only one allele of each marker. Send the "
     "calls on the reference's strand, or train on a file that names both alleles."
 )
+
+_DOTS = str.maketrans("-_: ", "....")
 
 # For each reference's markers, the last file's names and where they matched: a lab sends the same list every week.
 _last_match: WeakKeyDictionary[Markers, tuple[np.ndarray, np.ndarray]] = WeakKeyDictionary()
@@ -93,6 +96,24 @@ def columns_of(wanted: np.ndarray, names: np.ndarray) -> np.ndarray:
     return np.array([index.get(name, -1) for name in wanted.tolist()], np.int64)
 
 
+def marker_columns(wanted: np.ndarray, names: np.ndarray) -> np.ndarray:
+    """Like `columns_of`, but a name left over may differ in letter case or punctuation: R turns ARS-1 into ARS.1."""
+    columns = columns_of(wanted, names)
+    absent, spare = np.flatnonzero(columns < 0), np.flatnonzero(~np.isin(np.arange(len(names)), columns))
+    if len(absent) and len(spare):
+        ours, theirs = _by_loose_name(wanted, absent), _by_loose_name(names, spare)
+        for name in ours.keys() & theirs.keys():
+            columns[ours[name]] = theirs[name]
+    return columns
+
+
+def _by_loose_name(names: np.ndarray, index: np.ndarray) -> dict[str, int]:
+    """Index names in lower case with dots for punctuation, leaving out any that then are the same."""
+    loose = "\n".join(names[index].tolist()).lower().translate(_DOTS).split("\n")
+    counts = Counter(loose)
+    return {name: k for name, k in zip(loose, index.tolist(), strict=True) if counts[name] == 1}
+
+
 def _positional_width(names: np.ndarray) -> int:
     match = re.fullmatch(r"#[0-9]+/([0-9]+)", str(names[0]))
     return int(match[1]) if match else 0
@@ -101,7 +122,7 @@ def _positional_width(names: np.ndarray) -> int:
 def _cached_columns(names: np.ndarray, markers: Markers) -> np.ndarray:
     last = _last_match.get(markers)
     if last is None or not (last[0] is names or np.array_equal(last[0], names)):
-        last = names, columns_of(markers.names, names)
+        last = names, marker_columns(markers.names, names)
     _last_match[markers] = names, last[1]
     return last[1]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from app.core.errors import InputError
 from app.core.genotypes import letters, packed
-from app.core.genotypes.alleles import align, columns_of, names_against
+from app.core.genotypes.alleles import align, columns_of, marker_columns, names_against
 from app.core.genotypes.packed import MISSING
 from app.core.genotypes.sets import Genotypes, Markers
 
@@ -80,7 +80,7 @@ def _shared_markers(sets: list[Genotypes]) -> tuple[Markers, np.ndarray, list[st
     """Return the shared markers with all that the sets tell of their alleles, and the first set's frequencies."""
     base = sets[0]
     names = base.markers.names
-    columns = np.array([columns_of(names, names_against(one.markers.names, names)) for one in sets])
+    columns = np.array([marker_columns(names, names_against(one.markers.names, names)) for one in sets])
     shared = np.flatnonzero((columns >= 0).all(axis=0))
     if not len(shared):
         listed = "; ".join(f"set {k} has {examples(one.markers.names)}" for k, one in enumerate(sets, 1))
@@ -89,8 +89,7 @@ def _shared_markers(sets: list[Genotypes]) -> tuple[Markers, np.ndarray, list[st
     # Sets with several namings go first, since they may be the link between two others.
     for k in sorted(range(1, len(sets)), key=lambda k: -len(sets[k].markers.alleles)):
         markers = _learn_alleles(markers, sets[k].markers.take(columns[k, shared]))
-    counts = packed.column_counts(base.calls, len(names), np.arange(len(base.animals)))[shared]
-    frequencies = (counts[:, 1] + 2 * counts[:, 2] + 0.5) / (2 * counts[:, :MISSING].sum(axis=1) + 1)
+    frequencies = _frequencies(base.calls, len(names))[0][shared]
     widths = [len(one.markers) for one in sets]
     warnings = []
     if len(shared) < max(widths):
@@ -99,6 +98,13 @@ def _shared_markers(sets: list[Genotypes]) -> tuple[Markers, np.ndarray, list[st
             f"The genotype sets have {sizes} markers, and were joined on the {len(shared):,} shared markers."
         )
     return markers, frequencies, warnings
+
+
+def _frequencies(calls: np.ndarray, n_markers: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each marker's allele frequency, and its number of calls."""
+    counts = packed.column_counts(calls, n_markers, np.arange(len(calls)))
+    n_calls = counts[:, :MISSING].sum(axis=1)
+    return (counts[:, 1] + 2 * counts[:, 2] + 0.5) / (2 * n_calls + 1), n_calls
 
 
 def _learn_alleles(ours: Markers, theirs: Markers) -> Markers:
@@ -147,4 +153,11 @@ def _aligned(
         aligned.calls[rows], rates[rows] = packed.pack(np.full((1, len(markers)), MISSING)), 0
     for flag, n_animals in Counter(flag for flags in aligned.flags for flag in flags).items():
         warnings.append(f"Against set 1, {n_animals:,} animals of genotype set {number} are flagged {flag}.")
+    own, n_calls = _frequencies(aligned.calls, len(markers))
+    mirrored = (n_calls >= 20) & (abs(own - frequencies) > 0.5) & (abs(own + frequencies - 1) < 0.1)
+    if mirrored.any():
+        warnings.append(
+            f"At {mirrored.sum():,} markers, genotype set {number} has the mirror image of set 1's allele frequency: "
+            f"{examples(markers.names[mirrored])}. Unless the breeds differ, check that both count one allele."
+        )
     return aligned.calls

@@ -76,5 +76,5 @@ def _recognise(sources: list[Source], format: str | None) -> tuple[str, Source]:
     raise InputError(
         f"No file of calls was recognised in {examples([one.name for one in sources])}. The formats are "
         f"{', '.join(FORMATS)}, each plain, gzipped or zipped. "
-        "Send PLINK's .bed, .bim and .fam, or .ped and .map, together."
+        "Send PLINK's .bed, .bim and .fam, or .ped and .map, together, and save a workbook as CSV."
     )

@@ -20,6 +20,8 @@ BAD = 255
 class Calls:
     """Until `finish`, a count of −1 is held as 2, and letters count the second allele that the marker showed."""
 
+    advice = "Correct it, or declare it in `missing`."
+
     def __init__(
         self, meaning: Callable[[str], Meaning], *, naming: str = "observed", codings: tuple[str, ...] = NO_CALL.codings
     ) -> None:
@@ -58,8 +60,8 @@ class Calls:
             if wrong := [words[token] for token in tokens if not valid[token]]:
                 coding = f" ({self.codings[0]})" if len(self.codings) == 1 else ""
                 raise InputError(
-                    f"{place(row, column)}: {shown(wrong[0])} is not a call in this file's coding{coding}. Correct it, "
-                    "or declare it in `missing`."
+                    f"{place(row, column)}: {shown(wrong[0])} is not a call in this file's coding{coding}. "
+                    + self.advice
                 )
             seen = " and ".join(map(chr, self.pairs[column if markers is None else markers[row]]))
             raise InputError(f"{place(row, column)}: a third allele, after {seen}. Correct or remove the marker.")

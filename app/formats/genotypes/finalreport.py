@@ -1,6 +1,7 @@
 """Illumina's FinalReport: a [Header], then [Data] as a matrix of markers by samples or with one line a call."""
 
 import re
+from itertools import chain
 
 from app.core.errors import InputError
 from app.core.genotypes.sets import Genotypes
@@ -40,10 +41,9 @@ def read(upload: Upload) -> Genotypes:
 
 
 def _header_index(source: Source) -> int | None:
-    """Find the column names: after [Data] or, in a long report that lost its [Header], on the first line."""
-    for k, (_, line) in enumerate(source.head):
-        if line.lstrip('"').lower().startswith("[data]"):
-            return k + 1
-    if source.head and long_report.is_header(re.split("[\t,;]", source.head[0][1][:2000])):
-        return 0
-    return len(source.head) if source.head and source.head[0][1].lower().startswith("[header]") else None
+    """Find the column names: a long report's, which may have lost its [Header], or those after [Data]."""
+    starts = [line[:2000].lstrip('"').lower() for _, line in source.head]
+    long = (k for k, line in enumerate(starts) if long_report.is_header(re.split("[\t,;]", line, maxsplit=100)))
+    after_data = (k + 1 for k, line in enumerate(starts) if line.startswith("[data]"))
+    unfinished = len(starts) if starts and starts[0].startswith("[header]") else None
+    return next(chain(long, after_data), unfinished)

@@ -45,6 +45,11 @@ def read(upload: Upload, skip: int, separator: str, header: list[str]) -> Genoty
     for block in blocks(source, Layout(skip, separator, fields)):
         columns, rows = markers.numbers(block), animals.numbers(block)
         source.limits.check_size(source.name, len(animals), len(markers))
+        if len(animals) * len(markers) > 10**9 + 1000 * block.lines[-1]:  # Or a small file could take all memory.
+            raise InputError(
+                f"{source.name} has a call for under one in 1,000 pairs of its samples and markers, which is past the "
+                "limit. Check the columns SNP Name and Sample ID."
+            )
 
         def place(row: int, _: int = 0, block: Block = block) -> str:
             marker, animal = (block.text(one.column)[row].decode("utf-8", "replace") for one in (markers, animals))

@@ -1,5 +1,7 @@
 """Lists of markers that come beside a file of calls: PLINK's .map and .bim, BLUPF90's map, or plain names."""
 
+import re
+
 import numpy as np
 
 from app.core.errors import InputError
@@ -16,7 +18,7 @@ POSITION_NAMES = ("pos", "position", "bp", "basepair")
 
 
 def resembles(source: Source) -> bool:
-    rows = [line.replace(",", " ").split() for _, line in source.head]
+    rows = [re.split(r"[\s,;]+", line.strip(), maxsplit=10) for _, line in source.head]
     return len({len(row) for row in rows}) == 1 and len(rows[0]) <= 9
 
 
@@ -25,7 +27,7 @@ def read(source: Source) -> Markers:
     if not source.head:
         raise InputError(f"{source.name} lists no markers. Send the whole map.")
     line, first = source.head[0]
-    separator = "," if "," in first and len(first.split()) < 3 else headers.WHITESPACE
+    separator = headers.find_separator([row for _, row in source.head]).replace("\t", headers.WHITESPACE)
     cells = headers.split(first, separator)
     plain = [headers.plain(cell) for cell in cells]
     kinds = ((*MARKER_NAMES, "name", "id"), CHROMOSOME_NAMES, POSITION_NAMES)

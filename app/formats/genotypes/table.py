@@ -33,6 +33,7 @@ def read(upload: Upload) -> Genotypes:
             "Set `format` to `transposed_table` if they are, or head that column `animal_id` if they are animals."
         )
     fields = roles(CALL if header[0] else SKIP, calls=len(header) - 1)  # Row numbers from R or pandas have no heading.
+    fields[0] = SKIP if headers.plain(header[0]) == "fid" else fields[0]
     fields[headers.find_id_column(header) or 0] = TEXT
     names = text.names([header[k] for k in np.flatnonzero(fields == CALL)], upload.source.name)
     coding = Calls(upload.whole_call)

@@ -107,7 +107,7 @@ def _scan(
     bounds: np.ndarray,
     lines: np.ndarray,
     places: np.ndarray,
-) -> tuple[int, int, int, int]:
+) -> tuple[int, int, int, np.int64]:
     """Return the counts of rows, lines and words, and the fields of a row of the wrong width, where it stops.
 
     `data` ends with a line end, which stops every inner loop. Places are unsigned, which spares numba the test for a
@@ -120,7 +120,7 @@ def _scan(
     one = np.uint64(1)
     p, row, line, n_words = np.uint64(0), 0, 0, 0
     while p < len(data):
-        line_start, field, call, text, filled = p, np.uint64(0), np.uint64(0), 0, 0
+        line_start, field, call, text, filled = p, np.uint64(0), np.uint64(0), 0, np.int64(0)
         row_tokens = tokens[row]
         while True:
             if data[p] <= _QUOTE:  # Spaces and quotes are rare.
@@ -151,7 +151,7 @@ def _scan(
                 p += one
             field += one
             if end > start:
-                filled = int(field)
+                filled = np.int64(field)
             if role == CALL:
                 slot = key * _MIX >> np.uint64(52)
                 while keys[slot] != key and keys[slot] != 0:
@@ -177,13 +177,13 @@ def _scan(
             lines[row] = line
             row += 1
         elif filled and data[line_start] != _HASH:
-            return row, line, n_words, int(field)
+            return row, line, n_words, np.int64(field)
         after = p
         while data[after] == _CR and after + one < len(data) and after < p + one + one:
             after += one
         p = after + one if data[after] == _LF else p + one
         line += 1
-    return row, line, n_words, 0
+    return row, line, n_words, np.int64(0)
 
 
 @kernel
