@@ -4,6 +4,8 @@
 class ServiceError(Exception):
     """The message names the cause and what to do, and reaches the user as it is."""
 
+    exit_code = 1  # Of the command that it ends.
+
 
 class KeyRequiredError(ServiceError):
     """The request has no valid key."""

@@ -25,6 +25,7 @@ from app.settings import Settings
 from app.store.store import Store
 from app.store.upgrade import VERSION
 from app.store.upkeep import Upkeep
+from app.web.error_pages import ErrorPages
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +58,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     install_problems(app)
     app.add_middleware(BodyLimits, settings=store.settings)
     app.add_middleware(Guard, store=store, rules=known)
-    app.add_middleware(Observer, registry=app.state.metrics)  # The last added is the first to run.
+    app.add_middleware(Observer, registry=app.state.metrics)
+    app.add_middleware(ErrorPages)  # The last added is the first to run.
     return app
 
 

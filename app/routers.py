@@ -7,7 +7,11 @@ from app.jobs import routes as jobs
 from app.keys.roles import Role
 from app.models import routes as models
 from app.predictions import routes as predictions
+from app.rankings import routes as rankings
+from app.releases import routes as releases
+from app.reports import routes as reports
 from app.studies import routes as studies
+from app.web import routes as web
 
 PREDICT, TRAIN = Role.PREDICT, Role.TRAIN
 
@@ -18,7 +22,14 @@ ROUTERS = [
     Access(models.internals, read=TRAIN),
     Access(jobs.router, read=PREDICT, write=TRAIN),
     Access(predictions.router, write=PREDICT),
+    Access(releases.router, read=PREDICT, write=TRAIN),
+    Access(releases.scoring, write=PREDICT),
+    Access(rankings.router, write=PREDICT),
     Access(studies.router, read=TRAIN, write=TRAIN),
+    Access(reports.models, read=PREDICT),
+    Access(reports.studies, read=TRAIN),
+    Access(web.router, read=PREDICT, write=PREDICT),
+    Access(web.door, write=None),
     Access(health.liveness, read=None),
     Access(health.monitoring, read=PREDICT),
 ]

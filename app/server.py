@@ -2,6 +2,7 @@
 
 import gc
 import socket
+from collections.abc import Callable
 from types import FrameType
 
 import uvicorn
@@ -19,8 +20,8 @@ GRACE_SECONDS = 20  # For requests that are under way when a signal comes.
 
 
 class Server(uvicorn.Server):
-    def __init__(self, app: FastAPI) -> None:
-        self.app = app
+    def __init__(self, app: FastAPI, then: Callable[[], None] = lambda: None) -> None:
+        self.app, self.then = app, then
         settings = app.state.store.settings
         config = uvicorn.Config(
             app,
@@ -41,6 +42,7 @@ class Server(uvicorn.Server):
         host = self.config.host
         shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
         print(f"herdcast is serving. Try it at http://{shown}:{self.config.port}/docs", flush=True)
+        self.then()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """uvicorn would raise the signal again at the end, and so report an orderly stop as a death."""
@@ -52,12 +54,13 @@ class Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def run_server(settings: Settings) -> None:
+def run_server(settings: Settings, then: Callable[[], None] = lambda: None) -> None:
+    """Serve until a signal comes. `then` is called once the port is ours, and must not block."""
     _check_address(settings)
     app = create_app(settings)
     if not is_loopback(settings.host):
         _ensure_a_key(app.state.store)
-    Server(app).run()
+    Server(app, then).run()
 
 
 def _check_address(settings: Settings) -> None:

@@ -11,8 +11,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from app.api.access import Rule, needed_role
 from app.errors import ForbiddenError, KeyRequiredError
 from app.keys.roles import Role
-from app.keys.service import Caller, find_caller, keys_exist
+from app.keys.service import UNKNOWN_KEY, Caller, find_caller, keys_exist
+from app.keys.sign_ins import COOKIE, signed_in_caller
 from app.store.store import Store
+from app.web.pages import is_page
 
 LOCAL_USER = Caller("local", Role.ADMIN)
 PROXY_HEADERS = ("forwarded", "via", "x-forwarded-", "x-real-ip", "cf-connecting-ip", "true-client-ip")
@@ -56,10 +58,12 @@ class Guard:
     def _identify(self, request: Request) -> Caller:
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
+            if COOKIE in request.cookies and is_page(request):  # A cookie opens the page and the reports, not the API.
+                return signed_in_caller(self.store, request)
             raise KeyRequiredError("This needs a key. Send it in the header `Authorization: Bearer KEY`.")
         caller = find_caller(self.store, secret.strip())
         if caller is None:
-            raise KeyRequiredError("The key is unknown or has been revoked. Ask for a new one.")
+            raise KeyRequiredError(UNKNOWN_KEY)
         return caller
 
 

@@ -1,4 +1,4 @@
-"""The outermost middleware: gives each request an ID, turns errors into answers, then logs and counts it."""
+"""Middleware that gives each request an ID, turns errors into answers, then logs and counts it."""
 
 import logging
 import re

@@ -1,10 +1,7 @@
 """Tables as JSON or CSV, and lists in pages."""
 
-import csv
-import io
-import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -14,14 +11,12 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import select
 
 from app.api.deps import StoreDep
+from app.spreadsheets import Row, to_csv
 from app.store.tables import Resource
 
 T = TypeVar("T", bound=BaseModel)
-Row = Mapping[str, Any]
 
 ALSO_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {"schema": {"type": "string"}}}}}
-FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
-NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
 class ResourceRead(BaseModel):
@@ -59,13 +54,17 @@ PagerDep = Annotated[Pager, Depends()]
 
 
 def wants_csv(request: Request) -> bool:
-    """Whether Accept ranks CSV above JSON: by `q`, and then by which comes first."""
+    return preferred(request, "text/csv", "application/json") == "text/csv"
+
+
+def preferred(request: Request, *kinds: str) -> str | None:
+    """Which of these media types Accept ranks first: by `q`, and then by its order."""
     ranks: dict[str, float] = {}
     for choice in request.headers.get("accept", "").lower().split(","):
         quality = re.search(r";\s*q=([01](\.\d*)?)", choice)
         ranks[choice.partition(";")[0].strip()] = float(quality[1]) if quality else 1.0
-    offered = [kind for kind in ranks if kind in ("text/csv", "application/json") and ranks[kind] > 0]
-    return max(offered, key=ranks.__getitem__, default=None) == "text/csv"
+    offered = [kind for kind in ranks if kind in kinds and ranks[kind] > 0]
+    return max(offered, key=ranks.__getitem__, default=None)
 
 
 def table_response(request: Request, body: object, rows: Sequence[Row], columns: Sequence[str] = ()) -> Response:
@@ -81,25 +80,3 @@ def json_response(body: object) -> Response:
 
 def csv_response(rows: Sequence[Row], columns: Sequence[str] = ()) -> Response:
     return Response(to_csv(rows, columns), media_type="text/csv", headers={"Vary": "Accept"})
-
-
-def to_csv(rows: Sequence[Row], columns: Sequence[str] = ()) -> str:
-    """The columns are by default all that occur. Text that a spreadsheet would run gets an apostrophe in front."""
-    columns = columns or list(dict.fromkeys(name for row in rows for name in row))
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_cell, columns))
-    writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
-    return text.getvalue()
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    if isinstance(value, Mapping):
-        value = pydantic_core.to_json(value, inf_nan_mode="null").decode()
-    elif isinstance(value, Iterable) and not isinstance(value, str):
-        value = "; ".join(map(str, value))
-    if isinstance(value, str) and FORMULA.match(value) and not NUMBER.fullmatch(value):
-        return f"'{value}"
-    return value

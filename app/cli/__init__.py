@@ -1,16 +1,26 @@
 """The `herdcast` command. Commands import what they need when they run, so that the light ones start quickly."""
 
+from collections.abc import Callable
+
 import typer
 
-from app.cli import admin, server
+from app.cli import admin, demo, releases, scoring, server, training
+from app.cli.terminal import say
 from app.errors import ServiceError
 
 cli = typer.Typer(
     help="Genomic prediction as a service.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
 
-for command in (server.serve, server.worker, admin.backup, admin.restore):
-    cli.command(rich_help_panel="Running the service")(command)
+PANELS: dict[str, list[Callable[..., None]]] = {
+    "Trying it out": [demo.demo, demo.simulate],
+    "From files to a ranking": [training.upload, training.feed_intake, training.train, scoring.predict, scoring.rank],
+    "Changing models": [releases.report, releases.compare, releases.release, releases.rollback],
+    "Running the service": [server.serve, server.worker, admin.backup, admin.restore],
+}
+for panel, commands in PANELS.items():
+    for command in commands:
+        cli.command(rich_help_panel=panel)(command)
 cli.add_typer(admin.keys, name="keys", rich_help_panel="Running the service")
 
 
@@ -18,4 +28,5 @@ def main() -> None:
     try:
         cli()
     except ServiceError as error:
-        raise SystemExit(f"Error: {error}") from None
+        say(f"Error: {error}")
+        raise SystemExit(error.exit_code) from None

@@ -22,7 +22,7 @@ def serve(
 ) -> None:
     """Migrate the database, then run the API and one worker."""
     settings = load_settings(host=host, port=port, data_dir=data_dir, worker=worker)
-    _prepare(settings)
+    prepare(settings)
 
     from app.server import run_server
 
@@ -32,7 +32,7 @@ def serve(
 def worker(data_dir: DataDir = None) -> None:
     """Run jobs for a server that has the same database and data directory."""
     settings = load_settings(data_dir=data_dir, worker=True)
-    _prepare(settings)
+    prepare(settings)
 
     from app.jobs.queue import Queue
     from app.main import running
@@ -46,7 +46,7 @@ def worker(data_dir: DataDir = None) -> None:
             time.sleep(0.1)  # Not `wait`: the handler would need the lock that it holds.
 
 
-def _prepare(settings: "Settings") -> None:
+def prepare(settings: "Settings") -> None:
     from app.logs import configure_logging
 
     configure_logging(settings.log_level)

@@ -19,10 +19,14 @@ class Caller:
     role: Role
 
 
+ENVIRONMENT = Caller("environment", Role.ADMIN)  # Whoever has HERDCAST_API_KEY.
+UNKNOWN_KEY = "The key is unknown or has been revoked. Ask for a new one."
+
+
 def create_key(store: Store, *, name: str, role: Role) -> tuple[Key, str]:
     """Return the row and the secret, which cannot be had again."""
     secret = f"hc_{secrets.token_urlsafe(32)}"
-    key = Key.new(name=name, role=role.value, secret_hash=_hash(secret))
+    key = Key.new(name=name, role=role.value, secret_hash=digest(secret))
     with store.write() as db:
         db.add(key)
     return key, secret
@@ -49,13 +53,13 @@ def keys_exist(store: Store) -> bool:
 def find_caller(store: Store, secret: str) -> Caller | None:
     """Whose key this is; None if it is unknown or revoked."""
     master = store.settings.api_key
-    if master and secrets.compare_digest(_hash(secret), _hash(master.get_secret_value())):
-        return Caller("environment", Role.ADMIN)
+    if master and secrets.compare_digest(digest(secret), digest(master.get_secret_value())):
+        return ENVIRONMENT
     with store.read() as db:
-        key = db.scalar(select(Key).where(Key.secret_hash == _hash(secret), Key.revoked_at.is_(None)))
+        key = db.scalar(select(Key).where(Key.secret_hash == digest(secret), Key.revoked_at.is_(None)))
     return Caller(key.id, Role(key.role)) if key else None
 
 
-def _hash(secret: str) -> str:
+def digest(secret: str) -> str:
     """Our keys are 256 random bits, so a slow or salted hash would add nothing."""
     return hashlib.sha256(secret.encode()).hexdigest()

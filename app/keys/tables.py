@@ -16,3 +16,13 @@ class Key(Resource):
     role: Mapped[str]
     secret_hash: Mapped[str] = mapped_column(unique=True)
     revoked_at: Mapped[datetime | None]
+
+
+class SignIn(Resource):
+    """A browser's cookie. `id` is the token's hash, and `seal` ties the token to the key's secret at that time."""
+
+    __tablename__ = "sign_ins"
+    noun = "sign-in"
+
+    key_id: Mapped[str]
+    seal: Mapped[str]

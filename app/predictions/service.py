@@ -8,8 +8,7 @@ from app.api.responses import csv_response, json_response, wants_csv
 from app.core.genotypes.sets import Genotypes
 from app.core.training.model import Model
 from app.predictions.candidates import Candidates
-
-CSV_COLUMNS = ("animal_id", "gebv", "reliability", "coverage", "flags", "reason", "model")
+from app.predictions.columns import CSV_COLUMNS
 
 
 def prediction_rows(model: Model, genotypes: Genotypes) -> list[dict[str, Any]]:

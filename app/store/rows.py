@@ -10,6 +10,11 @@ from app.store.tables import Need, Resource
 
 R = TypeVar("R", bound=Resource)
 
+ADVICE = {
+    "job": "Cancel the job",
+    "release": "A release keeps its model and the one before: release newer ones, or delete the release,",
+}
+
 
 def get(db: Session, table: type[R], id: str) -> R:
     row = db.get(table, id)
@@ -29,7 +34,7 @@ def delete(db: Session, row: Resource) -> None:
     if users:
         names = ", ".join(f"{user.noun} {user.id}" for user in users[:10])
         more = f" and {len(users) - 10} more" if len(users) > 10 else ""
-        advice = "Cancel the job" if users[0].noun == "job" else "Delete what needs it"
+        advice = ADVICE.get(users[0].noun, "Delete what needs it")
         raise ConflictError(f"The {row.noun} {row.id} is needed by {names}{more}. {advice} first.")
     need(db, row, [])
     db.delete(row)

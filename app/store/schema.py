@@ -4,6 +4,7 @@ import app.datasets.tables
 import app.jobs.tables
 import app.keys.tables
 import app.models.tables
+import app.releases.tables
 import app.studies.tables  # noqa: F401
 from app.store.tables import Base, Filed
 

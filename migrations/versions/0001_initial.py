@@ -70,6 +70,8 @@ def upgrade():
     )
     table("models", *product(), *optional(sa.Text, "sha256"))
     table("studies", *product())
+    table("releases", *resource(), *required(sa.JSON, "history"))
+    table("sign_ins", *resource(), *required(sa.Text, "key_id", "seal"))
     table(
         "jobs",
         *resource(),

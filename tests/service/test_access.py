@@ -10,7 +10,7 @@ from tests.harness import ok, refusal
 
 # Written out apart from app/routers.py, so that opening a route takes two edits. Any other route needs `train`,
 # and any DELETE `admin`.
-OPEN = {"GET /health", "GET /docs", "GET /openapi.json"}
+OPEN = {"GET /health", "GET /docs", "GET /openapi.json", "POST /sign-in"}
 PREDICT = {
     "GET /docs/oauth2-redirect",
     "GET /ready",
@@ -22,6 +22,15 @@ PREDICT = {
     "GET /v1/models",
     "GET /v1/models/{id}",
     "POST /v1/models/{id}/predictions",
+    "GET /v1/models/{id}/report",
+    "GET /v1/releases",
+    "GET /v1/releases/{name}",
+    "POST /v1/releases/{name}/predictions",
+    "POST /v1/comparisons",
+    "POST /v1/rankings",
+    "GET /",
+    "POST /ranking",
+    "POST /sign-out",
     "GET /v1/jobs",
     "GET /v1/jobs/{id}",
 }

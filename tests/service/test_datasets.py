@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from app.api.responses import to_csv
+from app.spreadsheets import to_csv
 from tests.harness import genotypes_csv, ok, refusal, train, upload, upload_herd
 
 CSV = {"Accept": "text/csv"}

@@ -1,0 +1,82 @@
+"""`herdcast compare`, `release`, `rollback` and `report`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from app.cli import terminal
+from app.cli.terminal import AsJson, Better, Url, connected, say, warn
+
+if TYPE_CHECKING:
+    from app.releases.answers import ReleaseRead
+
+Either = Annotated[str, typer.Argument(help="A release's name, or a model's ID.")]
+Name = Annotated[str, typer.Argument(help="The release's name.")]
+
+
+def compare(
+    old: Either,
+    new: Either,
+    genotypes: Annotated[str, typer.Option(help="The stored set to score, by name or ID; best the candidates.")],
+    better: Better = None,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Show what a switch from one model to another would change."""
+    with connected(url) as client:
+        found = client.compare(old, new, terminal.find(client, "genotypes", genotypes)["id"], better=better)
+    warn(found["warnings"])
+    if as_json:
+        return terminal.print_json(found)
+    terminal.print_table([{"": "old", **found["old"]}, {"": "new", **found["new"]}], ["", *found["old"]])
+    typer.echo(
+        f"\nOn {found['animals']:,} animals ({len(found['rejected']):,} not scored), the ranks correlate at "
+        f"{found['rank_correlation']:.3f}, and {found['top_overlap']:.0%} of the top tenth stay in it.\n"
+        f"The mean GEBV moves by {found['mean_shift']:+.4g}, and the spread by {found['spread_ratio'] - 1:+.1%}."
+    )
+    if found["movers"]:
+        typer.echo(f"\nThe largest movers. {found['direction']}")
+        terminal.print_table(found["movers"], list(found["movers"][0]))
+
+
+def release(
+    name: Name,
+    model: Annotated[str | None, typer.Argument(help="The model's ID. Without it, nothing is switched.")] = None,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Point a release at a model, and print its history."""
+    with connected(url) as client:
+        _show(client.release(name, model), as_json)
+
+
+def rollback(name: Name, as_json: AsJson = False, url: Url = None) -> None:
+    """Point a release at the model before."""
+    with connected(url) as client:
+        _show(client.roll_back(name), as_json)
+
+
+def report(
+    of: Annotated[str, typer.Argument(help="A release's name, or the ID of a model or study.")],
+    output: Annotated[Path, typer.Option("--output", "-o", dir_okay=False)] = Path("report.html"),
+    url: Url = None,
+) -> None:
+    """Save a report as one HTML file."""
+    terminal.check_output(output, (".html", ".htm"), None)
+    with connected(url) as client:
+        if of.startswith("stu_"):
+            html = client.report(of, "studies")
+        else:
+            html = client.report(of if terminal.is_model(of) else client.release(of)["model"])
+        output.write_bytes(html.encode())
+    say(f"Wrote {output}.")
+
+
+def _show(found: "ReleaseRead", as_json: bool) -> None:
+    say(f"{found['name']} points at {found['model']}.")
+    warn(found["warnings"])
+    if as_json:
+        terminal.print_json(found)
+    else:
+        terminal.print_table(found["history"], ["at", "action", "model", "key_id"])

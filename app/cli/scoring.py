@@ -1,0 +1,125 @@
+"""`herdcast predict` and `herdcast rank`."""
+
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from app.cli import terminal
+from app.cli.terminal import AsJson, Better, Format, GenotypeFiles, Missing, Url, connected, say, warn
+from app.predictions.columns import CSV_COLUMNS
+
+if TYPE_CHECKING:
+    from app.client import Client
+
+NOT_SCORED = 3  # The exit code.
+MAX_REASONS = 10
+
+Stored = Annotated[str | None, typer.Option(help="A stored set, by name or ID, in place of files.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", dir_okay=False, help="A .csv or .xlsx file to write.")]
+Strict = Annotated[bool, typer.Option("--strict", help=f"Exit with {NOT_SCORED} if any animal could not be scored.")]
+
+
+def predict(
+    release: Annotated[str, typer.Argument(help="A release's name, or a model's ID.")],
+    files: GenotypeFiles = None,
+    genotypes: Stored = None,
+    output: Output = None,
+    format: Format = None,
+    missing: Missing = None,
+    strict: Strict = False,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Give each animal its GEBV and reliability: as a table on a terminal, and otherwise as CSV."""
+    from app.spreadsheets import to_csv, to_xlsx
+
+    terminal.check_output(output, (".csv", ".xlsx"), files)
+    with connected(url) as client:
+        animals = _animals(client, files, genotypes)
+        with terminal.progress_bar() as bar:
+            kind: Any = "models" if terminal.is_model(release) else "releases"
+            answer = client.predict(release, kind=kind, format=format, missing=missing, progress=bar, **animals)
+        rows = [{**row, "model": answer["model"]} for row in (*answer["predictions"], *answer["rejected"])]
+        _deliver(
+            answer,
+            output,
+            as_json,
+            csv=lambda: to_csv(rows, CSV_COLUMNS).encode(),
+            xlsx=lambda: to_xlsx({"Predictions": (rows, CSV_COLUMNS)}),
+            show=lambda: terminal.print_table(answer["predictions"], CSV_COLUMNS),
+        )
+    say(f"Scored {len(answer['predictions']):,} with {answer['model']}, which predicts {answer['predicts']} values.")
+    _conclude(answer["warnings"], answer["rejected"], len(answer["predictions"]), strict)
+
+
+def rank(
+    by: Annotated[str, typer.Argument(help="A release, such as gain; or an index, such as gain=0.5,rfi=-40.")],
+    files: GenotypeFiles = None,
+    genotypes: Stored = None,
+    output: Output = None,
+    top: Annotated[int | None, typer.Option(help="Keep only this many of the best.")] = None,
+    better: Better = None,
+    format: Format = None,
+    missing: Missing = None,
+    strict: Strict = False,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Put animals in order, best first: as a table on a terminal, and otherwise as CSV."""
+    from app.rankings.answers import ranking_csv, ranking_table, ranking_xlsx
+
+    terminal.check_output(output, (".csv", ".xlsx"), files)
+    goal = terminal.pairs(map(str.strip, by.split(",")), "BY", as_text=True) if "=" in by else by
+    with connected(url) as client:
+        animals = _animals(client, files, genotypes)
+        with terminal.progress_bar() as bar:
+            answer = client.rank(goal, top=top, better=better, format=format, missing=missing, progress=bar, **animals)
+        _deliver(
+            answer,
+            output,
+            as_json,
+            csv=lambda: ranking_csv(answer),
+            xlsx=lambda: ranking_xlsx(answer),
+            show=lambda: terminal.print_table(*ranking_table(answer, brief=True)),
+        )
+    models = ", ".join(term["model"] for term in answer["releases"])
+    say(f"Ranked {answer['animals']:,} with {models}. {answer['direction']}")
+    _conclude(answer["warnings"], answer["rejected"], answer["animals"], strict)
+
+
+def _animals(client: "Client", files: list[Path] | None, genotypes: str | None) -> dict[str, Any]:
+    if bool(files) == bool(genotypes):
+        raise typer.BadParameter("Give either the lab's files or --genotypes.")
+    return {"genotypes": terminal.find(client, "genotypes", genotypes)["id"]} if genotypes else {"files": files}
+
+
+def _deliver(
+    answer: object,
+    output: Path | None,
+    as_json: bool,
+    *,
+    csv: Callable[[], bytes],
+    xlsx: Callable[[], bytes],
+    show: Callable[[], None],
+) -> None:
+    """The files are made here from the JSON answer, which alone has the warnings, by the server's own functions."""
+    if output:
+        output.write_bytes(xlsx() if output.suffix.lower() == ".xlsx" else csv())
+    if as_json:
+        terminal.print_json(answer)
+    elif not output and sys.stdout.isatty():
+        show()
+    elif not output:
+        typer.echo(csv(), nl=False)
+
+
+def _conclude(warnings: list[str], rejected: Sequence[dict[str, str]], n_scored: int, strict: bool) -> None:
+    warn(warnings)
+    say(*(f"Not scored: {row['animal_id']}. {row['reason']}" for row in rejected[:MAX_REASONS]))
+    if len(rejected) > MAX_REASONS:
+        say(f"In all, {len(rejected):,} were not scored. The CSV, xlsx and JSON have every reason.")
+    if not n_scored or (strict and rejected):
+        raise typer.Exit(NOT_SCORED)

@@ -1,0 +1,156 @@
+"""A method for each step of the job. Keyword fields go to the service as they are, and it checks them."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import quote
+
+from app.client.answers import Accepted, GenotypeSet, Job, Model, PhenotypeSet, Predictions, Study
+from app.client.transport import JobError, Progress, Transport, UnreachableError
+from app.rankings.answers import Ranking
+from app.releases.answers import Comparison, ReleaseRead
+
+Files = str | Path | Sequence[str | Path]
+Kind = Literal["genotypes", "phenotypes", "models", "studies", "jobs", "releases"]
+
+COMPANIONS = {".bed": (".bim", ".fam"), ".ped": (".map",)}
+RESTART_SECONDS = 60  # How long a wait for a job outlasts a server that does not answer.
+
+
+class Client(Transport):
+    def upload_genotypes(self, files: Files, *, progress: Progress | None = None, **fields: Any) -> GenotypeSet:
+        """A .bed brings the .bim and .fam that lie beside it, and a .ped its .map."""
+        return self.call("POST", "/v1/genotypes", files=_paths(files), data=_given(fields), progress=progress)
+
+    def upload_phenotypes(self, file: str | Path, *, progress: Progress | None = None, **fields: Any) -> PhenotypeSet:
+        return self.call("POST", "/v1/phenotypes", files=[Path(file)], data=_given(fields), progress=progress)
+
+    def residual_feed_intake(self, phenotypes: str, **roles: str) -> PhenotypeSet:
+        return self.call("POST", _path("phenotypes", phenotypes, "residual-feed-intake"), json=roles)
+
+    def start(self, kind: Literal["models", "studies"], **fields: Any) -> Accepted:
+        """Queue a model or a study, without waiting."""
+        return self.call("POST", f"/v1/{kind}", json=_given(fields))
+
+    def wait(self, job_id: str, progress: Progress | None = None) -> Job:
+        """Return the job once it has succeeded, or raise JobError."""
+        answered = time.monotonic()
+        while True:
+            try:
+                job: Job = self.call("GET", _path("jobs", job_id), params={"wait": 0.5 if progress else 30})
+            except UnreachableError as error:
+                if time.monotonic() - answered > RESTART_SECONDS:
+                    raise UnreachableError(f"{error} The job {job_id} goes on when the service is back.") from None
+                time.sleep(1)
+                continue
+            answered = time.monotonic()
+            if progress:
+                progress(job["progress"], job["stage"])
+            if job["status"] == "succeeded":
+                return job
+            if job["status"] in ("failed", "cancelled"):
+                raise JobError(job["error"] or f"The job {job_id} was cancelled.")
+
+    def cancel(self, job_id: str) -> Job:
+        return self.call("POST", _path("jobs", job_id, "cancel"))
+
+    def train(
+        self,
+        genotypes: str | Sequence[str],
+        phenotypes: str,
+        trait: str,
+        progress: Progress | None = None,
+        **fields: Any,
+    ) -> Model:
+        """Train a model and wait for it."""
+        accepted = self.start("models", genotypes=genotypes, phenotypes=phenotypes, trait=trait, **fields)
+        self.wait(accepted["job_id"], progress)
+        return self.model(accepted["id"])
+
+    def study(
+        self,
+        genotypes: str | Sequence[str],
+        phenotypes: str,
+        trait: str,
+        progress: Progress | None = None,
+        **fields: Any,
+    ) -> Study:
+        """Run a study of the `kind` given and wait for it."""
+        accepted = self.start("studies", genotypes=genotypes, phenotypes=phenotypes, trait=trait, **fields)
+        self.wait(accepted["job_id"], progress)
+        return self.call("GET", _path("studies", accepted["id"]))
+
+    def model(self, id: str) -> Model:
+        return self.call("GET", _path("models", id))
+
+    def report(self, id: str, kind: Literal["models", "studies"] = "models") -> str:
+        """The report, as HTML."""
+        return self.send("GET", _path(kind, id, "report")).text
+
+    def release(self, name: str, model: str | None = None) -> ReleaseRead:
+        """Point a release at a model; with no model, only read it."""
+        if model is None:
+            return self.call("GET", _path("releases", name))
+        return self.call("PUT", _path("releases", name), json={"model": model})
+
+    def roll_back(self, name: str) -> ReleaseRead:
+        return self.call("POST", _path("releases", name, "rollback"))
+
+    def compare(self, old: str, new: str, genotypes: str, **fields: Any) -> Comparison:
+        """`old` and `new` are releases or models, and `genotypes` is a stored set."""
+        return self.call(
+            "POST", "/v1/comparisons", json=_given(fields) | {"old": old, "new": new, "genotypes": genotypes}
+        )
+
+    def predict(
+        self,
+        name: str,
+        files: Files = (),
+        *,
+        kind: Literal["releases", "models"] = "releases",
+        progress: Progress | None = None,
+        **fields: Any,
+    ) -> Predictions:
+        """Score files, or `genotypes=ID`, or `markers=` and `animals=`. For a model's ID, give `kind="models"`."""
+        return self._score(_path(kind, name, "predictions"), files, fields, progress)
+
+    def rank(
+        self, by: str | Mapping[str, float], files: Files = (), *, progress: Progress | None = None, **fields: Any
+    ) -> Ranking:
+        """Rank files, or `genotypes=ID`, by a release or by weights over releases. Also takes `top` and `better`."""
+        goal = {"release": by} if isinstance(by, str) else {"weights": json.dumps(dict(by)) if files else dict(by)}
+        return self._score("/v1/rankings", files, fields | goal, progress)
+
+    def items(self, kind: Kind) -> Iterator[dict[str, Any]]:
+        """Everything of a kind, newest first."""
+        cursor: str | None = ""
+        while cursor is not None:
+            page = self.call("GET", f"/v1/{kind}", params={"cursor": cursor})
+            yield from page["items"]
+            cursor = page["next"]
+
+    def delete(self, kind: Kind, id: str) -> None:
+        self.call("DELETE", _path(kind, id))
+
+    def _score(self, path: str, files: Files, fields: dict[str, Any], progress: Progress | None) -> Any:
+        if files:
+            return self.call("POST", path, files=_paths(files), data=_given(fields), progress=progress)
+        return self.call("POST", path, json=_given(fields))
+
+
+def _path(*steps: str) -> str:
+    """Dots are escaped too, or a name of two would climb the path."""
+    return "/v1/" + "/".join(quote(step, safe="").replace(".", "%2E") for step in steps)
+
+
+def _given(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _paths(files: Files) -> list[Path]:
+    given = [Path(file) for file in ([files] if isinstance(files, str | Path) else files)]
+    suffixes = {path.suffix for path in given}
+    beside = [path.with_suffix(end) for path in given for end in COMPANIONS.get(path.suffix, ()) if end not in suffixes]
+    return given + [path for path in beside if path.is_file()]

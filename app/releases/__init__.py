@@ -1,0 +1,1 @@
+"""Stable names for models, with history and rollback."""

@@ -1,0 +1,64 @@
+"""What the release routes answer. The client shares these types, so they import nothing of the server."""
+
+from typing import Literal
+
+from typing_extensions import TypedDict  # pydantic refuses typing's own before Python 3.12.
+
+
+class Switch(TypedDict):
+    """`model` is what the release pointed at afterwards, and `key_id` names the key that made the switch."""
+
+    action: Literal["release", "rollback"]
+    model: str
+    at: str
+    key_id: str
+
+
+class ReleaseRead(TypedDict):
+    """`id` is the name. `previous` is the model that a rollback returns to. `history` is oldest first."""
+
+    id: str
+    name: str
+    model: str
+    previous: str | None
+    trait: str
+    better: str | None
+    predicts: str
+    history: list[Switch]
+    warnings: list[str]
+
+
+class Side(TypedDict):
+    """One model, its validation correlation, and the mean and standard deviation of its GEBVs for these animals."""
+
+    model: str
+    correlation: float | None
+    mean: float
+    sd: float
+
+
+class Mover(TypedDict):
+    animal_id: str
+    old_rank: int
+    new_rank: int
+    old_gebv: float
+    new_gebv: float
+
+
+class Comparison(TypedDict):
+    """`top_overlap` is the share of the best tenth that both models pick. `spread_ratio` is the new SD over the old.
+
+    `rank_correlation` is Spearman's. `movers` are those whose rank changes most.
+    """
+
+    animals: int
+    direction: str
+    old: Side
+    new: Side
+    rank_correlation: float
+    top_overlap: float
+    mean_shift: float
+    spread_ratio: float
+    movers: list[Mover]
+    rejected: list[dict[str, str]]
+    warnings: list[str]

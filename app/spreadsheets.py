@@ -1,0 +1,71 @@
+"""Rows as CSV and xlsx. The command line uses this too, so it imports nothing heavy."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import pydantic_core
+
+Row = Mapping[str, Any]
+
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
+NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+
+
+def to_csv(rows: Sequence[Row], columns: Sequence[str] = ()) -> str:
+    """The columns are by default all that occur. Text that a spreadsheet would run gets an apostrophe in front."""
+    columns = columns or list(dict.fromkeys(name for row in rows for name in row))
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, columns))
+    writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
+    return text.getvalue()
+
+
+def to_xlsx(sheets: Mapping[str, tuple[Sequence[Row], Sequence[str]]]) -> bytes:
+    """A sheet for each name's rows and columns. Text is stored as text, so an ID keeps its zeros and never runs."""
+    import xlsxwriter
+
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as workbook:
+        bold = workbook.add_format({"bold": True})
+        for title, (rows, columns) in sheets.items():
+            sheet = workbook.add_worksheet(title)
+            sheet.freeze_panes(1, 0)
+            for k, name in enumerate(columns):
+                sheet.write_string(0, k, name, bold)
+                width = len(name)
+                for line, value in enumerate((_flat(row.get(name)) for row in rows), 1):
+                    if isinstance(value, int | float):
+                        sheet.write_number(line, k, value)
+                    elif value:
+                        sheet.write_string(line, k, str(value))
+                        width = max(width, len(str(value)))
+                sheet.set_column(k, k, min(max(width, 9) + 2, 100))
+    return content.getvalue()
+
+
+def decimals_for(column: Iterable[float]) -> int:
+    """How many decimals to show people in a column: enough to give its largest value three digits, and at least one."""
+    return max(1, 2 - math.floor(math.log10(max(map(abs, column), default=0) or 1)))
+
+
+def _cell(value: object) -> object:
+    value = _flat(value)
+    if isinstance(value, str) and FORMULA.match(value) and not NUMBER.fullmatch(value):
+        return f"'{value}"
+    return value
+
+
+def _flat(value: object) -> object:
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    if isinstance(value, Mapping):
+        value = pydantic_core.to_json(value, inf_nan_mode="null").decode()
+    elif isinstance(value, Iterable) and not isinstance(value, str):
+        value = "; ".join(map(str, value))
+    return value

@@ -1,0 +1,1 @@
+"""The page at /, and the templates that it shares with the reports."""

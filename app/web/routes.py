@@ -1,0 +1,98 @@
+import base64
+import json
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import RedirectResponse
+from sqlalchemy import select
+
+from app.api.deps import StoreDep
+from app.api.uploads import UploadDep
+from app.core.errors import InputError
+from app.jobs.service import product_of
+from app.jobs.tables import UNFINISHED, Job
+from app.keys import sign_ins
+from app.keys.roles import Role
+from app.models.tables import ModelRow
+from app.rankings.answers import ranking_csv, ranking_xlsx
+from app.rankings.service import rank_files
+from app.releases.service import describe
+from app.releases.tables import Release
+from app.spreadsheets import decimals_for
+from app.studies.tables import Study
+from app.web.pages import page
+
+router = APIRouter(include_in_schema=False)
+door = APIRouter(include_in_schema=False)
+
+MAX_LISTED = 25
+MAX_SHOWN = 500  # Rows of a ranking on the page; the downloads have them all.
+WEIGHT_FIELD = "weight:"
+
+
+@router.get("/")
+def home(request: Request, store: StoreDep) -> Response:
+    with store.read() as db:
+
+        def newest(table: type[ModelRow | Study]) -> list[Any]:
+            return list(db.scalars(select(table).order_by(table.id.desc()).limit(MAX_LISTED)))
+
+        releases = [describe(db, release) for release in db.scalars(select(Release).order_by(Release.id)).all()]
+        jobs = db.scalars(select(Job).where(Job.status.in_(UNFINISHED)).order_by(Job.id)).all()
+        return page(
+            "home.html",
+            releases=[(release, db.get(ModelRow, release["model"])) for release in releases],
+            jobs=[(job, product_of(db, job)) for job in jobs],
+            models=newest(ModelRow),
+            studies=newest(Study) if request.state.caller.role.includes(Role.TRAIN) else [],
+            max_listed=MAX_LISTED,
+            signed_in=sign_ins.COOKIE in request.cookies,
+        )
+
+
+@router.post("/ranking")
+def show_ranking(upload: UploadDep, store: StoreDep) -> Response:
+    """Nothing is stored, so the downloads travel inside the page."""
+    if weights := [name for name in upload.fields if name.startswith(WEIGHT_FIELD)]:
+        given = {name.removeprefix(WEIGHT_FIELD): upload.fields.pop(name)[0] for name in weights}
+        upload.fields["weights"] = [json.dumps(given)]
+    elif "release" not in upload.fields:
+        raise InputError("Give a weight to at least one release.")
+    ranking = rank_files(store, upload)
+    shown = ranking["ranking"][:MAX_SHOWN]
+    return page(
+        "ranking.html",
+        ranking=ranking,
+        shown=shown,
+        max_shown=MAX_SHOWN,
+        files=[name for name, _ in upload.files],
+        index_pattern=_pattern([row["index"] for row in shown]),
+        patterns={
+            name: _pattern([row["gebvs"][name] for row in shown]) for name in (shown[0]["gebvs"] if shown else [])
+        },
+        csv=base64.b64encode(ranking_csv(ranking)).decode(),
+        xlsx=base64.b64encode(ranking_xlsx(ranking)).decode(),
+    )
+
+
+@door.post("/sign-in")
+def sign_in(key: Annotated[str, Form()], request: Request, store: StoreDep) -> Response:
+    sign_ins.check_own_page(request)
+    response = RedirectResponse("/", 303)
+    # Behind a proxy, only the browser knows that the page came over TLS.
+    secure = request.headers.get("origin", str(request.url)).startswith("https:")
+    token, seconds = sign_ins.sign_in(store, key.strip()), int(sign_ins.LIFETIME.total_seconds())
+    response.set_cookie(sign_ins.COOKIE, token, seconds, httponly=True, samesite="strict", secure=secure)
+    return response
+
+
+@router.post("/sign-out")
+def sign_out(request: Request, store: StoreDep) -> Response:
+    sign_ins.sign_out(store, request.cookies.get(sign_ins.COOKIE, ""))
+    response = RedirectResponse("/", 303)
+    response.delete_cookie(sign_ins.COOKIE)
+    return response
+
+
+def _pattern(column: list[float]) -> str:
+    return f"+,.{decimals_for(column)}f"
