@@ -39,14 +39,13 @@ def read_sheet(source: Source, sheet: str | None, id_column: str | None, warning
     for line, row in chain(head[at + 1 :], rows):
         if row == header:  # Files put end to end repeat it.
             continue
-        if len(row) < n_named or any(row[len(header) :]):
+        if len(row) != n_named and (len(row) < n_named or any(row[len(header) :])):
             raise InputError(
                 f"{source.name}, line {line}: {len(row)} fields where the header has {n_named}. The file may be "
                 "truncated, or a cell may hold the separator; correct that line, and put quotes around decimal commas."
             )
         lines.append(line)
-        records.append(row if len(row) == len(header) else (row + [""] * len(header))[: len(header)])
-        source.limits.check("max_phenotype_cells", len(lines) * len(header), f"{source.name} has too many cells")
+        records.append(row if len(row) >= len(header) else row + [""] * (len(header) - len(row)))
     if not records:
         raise InputError(f"{source.name} has no records. It needs a header, and then one row for each record.")
     # Not zip(*records), which would hold the GIL for seconds on a large file.
@@ -57,10 +56,11 @@ def _text_rows(source: Source) -> tuple[str, Iterator[Row]]:
     if not source.is_text:
         raise InputError(f"{source.name} is not a text table or an .xlsx workbook. Save it as one of those.")
     content = text.decode(source.whole(), source.name).replace("\r\r\n", "\n").rstrip("\x1a")
-    source.limits.check("max_phenotype_cells", content.count("\n"), f"{source.name} has too many cells")
     lines = io.StringIO(content, newline=None)
     sample = [line.rstrip("\n") for line in islice(lines, 1000) if line.strip() and not line.startswith("# ")]
     separator = headers.find_separator(sample[:100])
+    n_cells = content.count("\n") + content.count(separator) // (8 if separator == headers.WHITESPACE else 1)
+    source.limits.check("max_phenotype_cells", n_cells, f"{source.name} has too many cells")  # Before any is made.
     lines.seek(0)
     if separator == headers.WHITESPACE:
         return separator, ((k, headers.split(line.rstrip("\n"), separator)) for k, line in enumerate(lines, 1))

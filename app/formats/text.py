@@ -1,5 +1,7 @@
 """Bytes to text."""
 
+import math
+
 import numpy as np
 from charset_normalizer import from_bytes
 
@@ -7,15 +9,15 @@ from app.core.errors import InputError
 
 MAX_NAME = 100
 
-# With every code page to choose from, the few accents of a table of numbers are often misread.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# In order of preference. A table has too few words for the library to rank encodings by how natural they read.
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 
 
 def decode(data: bytes, name: str) -> str:
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
-    if match is None:
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    if not matches:
         raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(match)
+    return str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
 
 
 def names(fields: np.ndarray | list[str], file: str) -> np.ndarray:

@@ -39,6 +39,13 @@ def test_swapped_alleles_are_recoded_and_absent_markers_are_missing():
     assert (flags, rejections) == ([[]] * 5, {})
 
 
+def test_marker_names_may_have_been_through_r_or_a_change_of_case():
+    renamed = replace(CALVES, names=[name.upper().replace("_", ".") for name in S.names])
+    np.testing.assert_array_equal(aligned(renamed.genotypes())[0], CALVES.calls)
+    renamed.names[1] = "RS-0"  # Two names could now be rs_0.
+    assert (aligned(renamed.genotypes())[0][:, :2] == 3).all()
+
+
 def test_a_flipped_strand_is_resolved_but_not_guessed_at_ambiguous_markers():
     calls, flags, _ = aligned(CALVES.flipped(HALF).genotypes())
     np.testing.assert_array_equal(calls, np.where(AMBIGUOUS, 3, CALVES.calls))
@@ -197,6 +204,13 @@ def test_a_long_report_links_an_ab_set_to_a_nucleotide_set():
     joined = join([*parts, read(w.long_report(S.take(range(30, 60)), with_ab=True)).genotypes])
     assert (calls_of(joined.genotypes) == S.calls).mean() > 0.999
     assert ((calls_of(joined.genotypes) == S.calls) | (calls_of(joined.genotypes) == 3)).all()
+
+
+def test_single_markers_that_seem_reversed_between_sets_are_named():
+    rare = np.flatnonzero(frequencies(S.calls) < 0.08)[0]
+    second = S.take(range(30, 60)).swapped(np.arange(600) == rare)
+    [warning] = join([S.take(range(30)).genotypes(None), second.genotypes(None)]).warnings
+    assert f"At 1 markers, genotype set 2 has the mirror image of set 1's allele frequency: rs_{rare}." in warning
 
 
 def test_sets_that_cannot_be_joined_are_refused():

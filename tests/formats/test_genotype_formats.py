@@ -221,6 +221,7 @@ def test_inline_calls(calls, expected):
     [
         (["x", "y"], [("a", [1])], "Animal a has 1 calls for 2 markers"),
         (["x", "y"], [("a", [1, 2]), ("b", [0, 3])], "Animal b, marker y: '3'"),
+        (["x", "y"], [("a", [1, -1])], "marker y: '-1'.*null for no call"),
         (["x", "x"], [("a", [1, 2])], "marker x twice"),
         (["x"], [("a", [1]), ("a", [2])], "animal a twice"),
         (["x"], [(" ", [1])], "cannot be a name"),

@@ -75,6 +75,7 @@ SHEET = {
         CLEAN.replace("2021-03-04", "4-Mar-21").replace("2020-12-31", '"December 31, 2020"'),
         CLEAN.replace("2021-03-04", "04MAR2021").replace("2020-12-31", "2020/12/31T00:00:00Z"),
         "Größe born pen\n" + CLEAN.split("\n", 1)[1].replace(",", " "),
+        CLEAN.replace("pen\n", "pen\n,cm,,\n"),
         gzip.compress(CLEAN.encode()),
         zipped({"p.csv": CLEAN.encode()})["lab.zip"],
         workbook(Notes={"A1": ["See the next sheet"]}, Data=SHEET),
@@ -83,6 +84,22 @@ SHEET = {
 )
 def test_resaved_tables_read_as_the_clean_one(content):
     assert read(content).table.rows() == ROWS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("label", ["Åse×2", "é", "€", "ÄÖÜ", "Þórður"])
+def test_a_few_accents_are_enough(label, encoding):
+    assert read(f"id,x\n{label},1\n".encode(encoding)).table.animals[0] == label
+
+
+def test_words_in_records_are_not_taken_for_a_header():
+    table = read("tag,kind,x\na,bull,1\nb,cow,2\n").table
+    assert (table.animals.tolist(), table.columns) == (["a", "b"], ["kind", "x"])
+    assert read("tag,x,note\na,1,lame; old\nb,2,ok; sold\n").table.columns == ["x", "note"]
+
+
+def test_classes_that_differ_only_in_case_draw_a_warning():
+    assert "both 'North' and 'north'" in read("id,pen\na,North\nb,north\n").warnings[0]
 
 
 def test_columns_are_typed_when_used_and_named_in_any_case():
