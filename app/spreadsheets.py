@@ -62,10 +62,12 @@ def _cell(value: object) -> object:
 
 
 def _flat(value: object) -> object:
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):  # First, as the checks below are slow.
+        return value
     if isinstance(value, Mapping):
         value = pydantic_core.to_json(value, inf_nan_mode="null").decode()
-    elif isinstance(value, Iterable) and not isinstance(value, str):
+    elif isinstance(value, Iterable):
         value = "; ".join(map(str, value))
     return value
