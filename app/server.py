@@ -69,8 +69,9 @@ def _check_address(settings: Settings) -> None:
     try:
         socket.create_server((settings.host, settings.port), family=family).close()
     except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
         raise ServiceError(
-            f"Cannot listen on {settings.host}, port {settings.port}: {error.strerror}. Try another --port or --host."
+            f"Cannot listen on {settings.host}, port {settings.port}: {cause}. Try another --port or --host."
         ) from None
 
 

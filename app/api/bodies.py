@@ -11,6 +11,7 @@ from app.settings import Settings
 
 MAX_PLAIN_BYTES = 2**20  # For every body that carries no genotypes or records.
 MAX_NESTING = 200  # Set by pydantic's JSON parser.
+MAX_BRACKETS = 1_000_000  # Each empty object or list takes thirty times its bytes in memory.
 
 
 class Body:
@@ -78,6 +79,8 @@ def media_type(request: Request) -> str:
 
 def parse_json(data: bytes | bytearray) -> object:
     """Stricter than `json.loads`, which takes NaN, half surrogates, and nesting until the stack runs out."""
+    if len(data) > MAX_BRACKETS and data.count(b"{") + data.count(b"[") > MAX_BRACKETS:
+        raise HTTPException(413, f"The JSON has more than the limit of {MAX_BRACKETS:,} opening brackets. Send a file.")
     try:
         return pydantic_core.from_json(data, allow_inf_nan=False, cache_strings="keys")
     except ValueError as error:

@@ -49,7 +49,7 @@ class Problem(BaseModel):
 
 def problem_response(error: Exception) -> Response:
     status, detail = explain(error)
-    if status >= 500:
+    if status >= 500 and not isinstance(error, HTTPException):  # Those are the readiness check's answers.
         log.error("A request failed", exc_info=error)
     detail = detail.encode(errors="replace").decode()
     problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, request_id=logs.request_id.get())

@@ -30,6 +30,7 @@ def test_json_is_limited_in_size_and_depth(make_client, herd):
     client = make_client(max_json_bytes=2_000_000)
     predictions = f"/v1/models/{train(client, upload_herd(client, herd))}/predictions"
     assert "HERDCAST_MAX_JSON_BYTES" in refusal(client.post(predictions, content=b" " * 2_000_001, headers=JSON), 413)
+    assert "brackets" in refusal(client.post(predictions, content=b"[" * 1_000_001, headers=JSON), 413)
     for headers in (JSON, FORM):
         assert "1,048,576" in refusal(client.post("/v1/models", content=b" " * 1_100_000, headers=headers), 413)
     for path in ("/v1/models", predictions):
