@@ -35,7 +35,7 @@ def demo(
     directory: Annotated[Path, typer.Option(file_okay=False, help="Where to write the herd's files.")] = EXAMPLE,
 ) -> None:
     """Serve a simulated herd, trained and released, until Ctrl-C. Its models are then discarded."""
-    say("Starting. The first run compiles for a minute or two; later ones take seconds.")
+    say("Starting. The first run is slow, because it compiles the numerical code.")
     simulate(directory)
     # Never the configured database or directory: the demo would replace a real release of the same name.
     with tempfile.TemporaryDirectory(prefix="herdcast-demo-", ignore_cleanup_errors=True) as scratch:

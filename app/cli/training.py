@@ -22,9 +22,11 @@ def upload(
     name: Annotated[str | None, typer.Option(help="For both sets.", show_default="the first file's stem")] = None,
     format: Format = None,
     missing: Missing = None,
-    field: Annotated[
-        list[str] | None, _repeated("For the records: id_column, missing, decimal, day_first or sheet.", "NAME=VALUE")
-    ] = None,
+    missing_record: Annotated[list[str] | None, _repeated("As --missing, but for the records.", "CODE")] = None,
+    id_column: Annotated[str | None, typer.Option(help="The records' column of animal IDs.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="The records' decimal mark, if it is unclear.")] = None,
+    day_first: Annotated[bool | None, typer.Option("--day-first/--month-first", help="Of unclear dates.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="Which sheet of a workbook has the records.")] = None,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
@@ -33,11 +35,12 @@ def upload(
     if first is None:
         raise typer.BadParameter("Give genotype files, or --phenotypes, or both.")
     name, answer = name or first.name.partition(".")[0] or first.name, dict[str, Any]()
-    fields = pairs(field, "--field", as_text=True)
-    fields["name"] = name
+    if not files and (missing or format):
+        raise typer.BadParameter("--missing and --format are for genotypes. For records, use --missing-record.")
+    fields: dict[str, Any] = {"id_column": id_column, "decimal": decimal, "day_first": day_first, "sheet": sheet}
     with connected(url) as client:
         if phenotypes:  # First, since a refusal of the small file should not wait for the large one.
-            answer["phenotypes"] = client.upload_phenotypes(phenotypes, **fields)
+            answer["phenotypes"] = client.upload_phenotypes(phenotypes, name=name, missing=missing_record, **fields)
             _describe_records(answer["phenotypes"])
         if files:
             with terminal.progress_bar() as bar:

@@ -30,7 +30,7 @@ class Client(Transport):
     def residual_feed_intake(self, phenotypes: str, **roles: str) -> PhenotypeSet:
         return self.call("POST", _path("phenotypes", phenotypes, "residual-feed-intake"), json=roles)
 
-    def start(self, kind: Literal["models", "studies"], **fields: Any) -> Accepted:
+    def start(self, kind: Literal["models", "studies"], /, **fields: Any) -> Accepted:
         """Queue a model or a study, without waiting."""
         return self.call("POST", f"/v1/{kind}", json=_given(fields))
 

@@ -14,6 +14,7 @@ from app.rankings.answers import Ranked, Ranking, Term
 from app.rankings.schemas import Goal, RankingForm
 from app.rankings.scoring import Scored, places, sign_of
 from app.releases.service import Served, serve_named
+from app.reports.verdicts import unfit
 from app.store.store import Store
 
 REFERENCE_SAMPLE = 1000  # Leaves an index's percentile a standard error of at most 1.6 points.
@@ -37,7 +38,7 @@ def load_index(store: Store, goal: Goal) -> Index:
 def rank_files(store: Store, upload: Upload) -> Ranking:
     form = upload.form(RankingForm)
     index = load_index(store, form)
-    read = read_calls(store, upload, CallsForm.model_construct(format=form.format, missing=form.missing))
+    read = read_calls(store, upload, CallsForm(**form.model_dump(include=set(CallsForm.model_fields))))
     return rank(store, index, Candidates(read.genotypes, list(read.warnings)), top=form.top)
 
 
@@ -121,7 +122,7 @@ def _term(served: Served, weight: float) -> Term:
 
 
 def _warnings(served: Served, weight: float) -> list[str]:
-    better, trait, warnings = served.summary["better"], served.summary["trait"], list(served.summary["warnings"])
+    better, trait, warnings = served.summary["better"], served.summary["trait"], unfit(served.summary)
     if served.summary["predicts"] != "additive":
         warnings.insert(0, "It predicts an animal's own performance, part of which offspring do not inherit.")
     if better and weight * sign_of(better) < 0:

@@ -118,10 +118,10 @@ def describe(db: Session, release: Release) -> ReleaseRead:
 def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     """Say where two models' GEBVs do not mean the same thing."""
     return [
-        f"The new model has {key} {new[key] or 'unstated'!r}, and the old one {old[key] or 'unstated'!r}: {outcome}."
+        f"`{key}` was {old[key] or 'not stated'} and is {new[key] or 'not stated'} in the new model: {outcome}."
         for key, outcome in {
             "trait": "their GEBVs may not measure the same thing",
-            "better": "rankings may run the other way",
+            "better": "check which way rankings run",
             "predicts": "only additive values are passed on to offspring",
         }.items()
         if old[key] != new[key]

@@ -90,7 +90,7 @@ def _model_plots(summary: dict[str, Any], model: Model, removed: dict[str, int])
     if details.get("curve"):
         yield (
             "Self-training curve",
-            "Accuracy as animals without records are added, labelled with the model's own predictions.",
+            "Accuracy as animals without records are added. A larger number is chosen only for a clear gain.",
             model_plots.self_training_curve(details["curve"], details["pseudo_labelled"]),
         )
     if effects := model.marker_effects():

@@ -57,7 +57,7 @@ def _band(axes: Axes, rows: Rows, along: str, measure: str, colour: str, name: s
     x, (values, low, high) = [row[along] for row in rows], _columns(rows, measure)
     axes.fill_between(x, low, high, color=colour, alpha=0.14, linewidth=0 if len(rows) > 1 else 6)
     axes.plot(x, values, "o-", color=colour, markersize=4, label=name)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
 
 
 def _columns(rows: Rows, measure: str) -> list[list[float]]:

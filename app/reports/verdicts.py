@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Figures = dict[str, Any]
+Tone = Literal["good", "unsure", "bad"]
 
 PREDICTS = {
     "additive": "It predicts additive breeding values: the part of an animal's merit that it passes on. Offspring "
@@ -29,7 +30,7 @@ FEW_RECORDS = 300
 
 @dataclass(frozen=True)
 class Verdict:
-    tone: Literal["good", "unsure", "bad"]
+    tone: Tone
     headline: str
     findings: list[str]
     cautions: list[str] = field(default_factory=list)
@@ -46,18 +47,23 @@ def model_verdict(summary: Figures, request: Figures) -> Verdict:
         cautions.append(f"Only {n} animals have a record, so expect rankings to move when more are added.")
     if validation is None:
         findings = ["It was trained without validation, and so was not compared with GBLUP either."]
-        return Verdict("unsure", "This model's accuracy was not measured.", findings + meaning, cautions)
+        tone: Tone = "bad" if unfit(summary) else "unsure"
+        return Verdict(
+            tone, " ".join([*unfit(summary), "This model's accuracy was not measured."]), findings + meaning, cautions
+        )
     r, (low, high) = validation["correlation"], validation["interval"]
     findings = [
         f"For animals whose records it did not see, predictions and records correlate at r = {r:.2f} (95% interval "
-        f"{low:.2f} to {high:.2f}). Records are noisy: at this heritability even true breeding values would reach "
-        f"only about {summary['heritability'] ** 0.5:.2f} with one record an animal."
+        f"{low:.2f} to {high:.2f})."
     ]
+    ceiling = summary["heritability"] ** 0.5  # Holds for single, unweighted records.
+    if r < ceiling and not (request["weight"] or request["random"]) and summary["records"] == n:
+        findings[0] += f" Records are noisy: even true breeding values would reach only about {ceiling:.2f}."
     for key, name in rivals(summary).items():
         findings.append(f"It is {_against(name, validation[key]['gain'], *validation[key]['gain_interval'])}.")
     if "gblup" not in rivals(summary):
         findings.append("This is GBLUP, the standard that other methods are judged against.")
-    if low <= 0:
+    if unfit(summary):
         return Verdict(
             "bad", f"Nothing shows that this model can rank animals for {trait}.", findings + meaning, cautions
         )
@@ -67,6 +73,11 @@ def model_verdict(summary: Figures, request: Figures) -> Verdict:
     )
     cautions += _slope_cautions(validation)
     return Verdict("unsure" if behind or summary["warnings"] else "good", headline, findings + meaning, cautions)
+
+
+def unfit(summary: Figures) -> list[str]:
+    """Training's warnings that the model cannot, or was not shown to, rank animals."""
+    return [warning for warning in summary["warnings"] if "rank animals" in warning]
 
 
 def rivals(summary: Figures) -> dict[str, str]:
@@ -133,7 +144,7 @@ def _self_training(rows: list[Figures]) -> tuple[bool, str, list[str]]:
             f"for r = {best['correlation']:.2f}. That is {_row_against('the base learner', best)}."
         )
     if n := sum(row["gain_low"] > 0 for row in rows):
-        return True, f"Animals without records help beyond noise in {n} of {len(rows)} settings.", findings
+        return 2 * n > len(rows), f"Animals without records help beyond noise in {n} of {len(rows)} settings.", findings
     return False, "Animals without records do not help by more than noise.", findings
 
 

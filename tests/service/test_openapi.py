@@ -23,6 +23,8 @@ def test_no_request_gets_a_500_or_an_answer_outside_the_schema(server, herd):
     ids = {"genotypes": data["genotypes"][0], "phenotypes": data["phenotypes"], "models": train(client, data)}
     ids["studies"] = train(client, data, "/v1/studies", kind="comparison", methods=["gblup", "krr"])
     ids["jobs"] = ok(client.get(f"/v1/models/{ids['models']}"))["job_id"]
+    named = {"model": ids["models"], "old": "fuzzed", "new": ids["models"], "release": "fuzzed"}
+    ok(client.put("/v1/releases/fuzzed", json={"model": ids["models"]}))
     schema = schemathesis.openapi.from_dict(ok(client.get("/openapi.json")))
     operations = sorted((found.ok() for found in schema.get_all_operations()), key=lambda one: one.method == "delete")
     assert len(operations) > 25
@@ -45,8 +47,13 @@ def test_no_request_gets_a_500_or_an_answer_outside_the_schema(server, herd):
             if not made_up:
                 if "id" in (case.path_parameters or {}):
                     case.path_parameters["id"] = ids[case.path.split("/")[2]]
+                if "name" in (case.path_parameters or {}):
+                    case.path_parameters["name"] = "fuzzed"
                 if isinstance(case.body, dict):
-                    case.body.update({name: value for name, value in data.items() if name in case.body})
+                    real = (
+                        data if case.path in ("/v1/models", "/v1/studies") else named | {"genotypes": ids["genotypes"]}
+                    )
+                    case.body.update({name: value for name, value in real.items() if name in case.body})
             response = case.call_and_validate(base_url=server.url, checks=CHECKS)
             if response.status_code == 202:
                 client.post(f"/v1/jobs/{response.json()['job_id']}/cancel")

@@ -1,0 +1,110 @@
+import csv
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from app.cli.terminal import print_table
+from tests.harness import HERDCAST, environment, phenotypes_csv, refusal, wait_until
+
+
+@pytest.fixture
+def options(farm):
+    return {"env": environment(url=farm.url, api_key=farm.key), "cwd": farm.directory}
+
+
+@pytest.fixture
+def run(options):
+    def run(line, code=0, **variables):
+        given = options | {"env": options["env"] | variables}
+        done = subprocess.run([*HERDCAST, *line.split()], capture_output=True, encoding="utf-8", timeout=300, **given)
+        assert done.returncode == code and "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return run
+
+
+def test_three_commands_go_from_files_to_the_csv_that_the_api_gives(run, farm, herd, calves):
+    (farm.directory / "records.csv").write_bytes(phenotypes_csv(herd, slice(130)))
+    run("upload herd.bed --phenotypes records.csv")
+    model = run(
+        "train herd --trait gain --better lower --method gblup --validation folds=3 --release three"
+    ).stdout.strip()
+    done = run("rank three calves.csv --output ranked.csv")
+    served = farm.server.client.post(
+        "/v1/rankings", data={"release": "three"}, files={"file": ("c.csv", calves)}, headers={"Accept": "text/csv"}
+    )
+    assert (farm.directory / "ranked.csv").read_bytes() == served.content
+    assert f"Ranked 29 with {model}. Lowest gain first." in done.stderr and "Not scored: A000160" in done.stderr
+    assert len(farm.api.model(model)["validation"]["folds"]) == 3
+    farm.api.delete("releases", "three")
+
+
+def test_upload_passes_on_how_to_read_the_records(run, farm):
+    (farm.directory / "odd.csv").write_text("pen,tag,born,gain\n1,007,03/04/2025,-999\n2,008,05/04/2025,1.5\n")
+    stored = run("upload --phenotypes odd.csv --id-column tag --day-first --missing-record -999").stdout.strip()
+    first = farm.api.call("GET", f"/v1/phenotypes/{stored}/records")["records"][0]
+    assert (first["animal_id"], first["born"], first["gain"]) == ("007", "2025-04-03", None)
+
+
+def test_predict_gives_csv_or_json_and_strict_reports_rejections(run, farm):
+    expected = farm.api.predict("gain", farm.directory / "calves.csv")
+    assert json.loads(run(f"predict {farm.gain} calves.csv --json --strict", 3).stdout) == expected
+    rows = list(csv.DictReader(run("predict gain calves.csv").stdout.splitlines()))
+    assert [float(row["gebv"]) for row in rows[:-1]] == [row["gebv"] for row in expected["predictions"]]
+    assert rows[-1]["reason"] == expected["rejected"][0]["reason"]
+
+
+def test_errors_are_one_sentence_and_an_exit_code(run, farm, calves):
+    detail = refusal(farm.server.client.post("/v1/models", json=farm.data | {"trait": "gian"}), 422)
+    line = f"train {farm.data['genotypes'][0]} --phenotypes {farm.data['phenotypes']} --trait gian"
+    assert run(line, 1).stderr == f"Error: {detail}\n"
+    assert "HERDCAST_API_KEY" in run("rank gain calves.csv", 1, HERDCAST_API_KEY="").stderr
+    assert "is not an address" in run("release gain --url nonsense", 1).stderr
+    assert "No genotypes have the name" in run("train nothing --trait gain", 1).stderr
+    for mistake in ("gain", "gain calves.csv -o calves.csv", "gain=1,gain=2 calves.csv"):
+        run(f"rank {mistake}", 2)
+    assert (farm.directory / "calves.csv").read_bytes() == calves
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        assert "herdcast serve" in run(f"release gain --url http://127.0.0.1:{silent.getsockname()[1]}", 4).stderr
+    assert "holds other files" in run("simulate .", 1).stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_on_a_terminal_training_shows_a_bar_and_ctrl_c_cancels_it(farm, options):
+    screen, terminal = os.openpty()
+    os.set_blocking(screen, False)
+    line = f"train {farm.data['genotypes'][0]} --phenotypes {farm.data['phenotypes']} --trait gain --method stacking"
+    options["env"]["TERM"] = "xterm"
+    with open(screen, "rb") as shown:  # noqa: PTH123
+        command = subprocess.Popen(
+            [*HERDCAST, *line.split(), "--validation", "folds=30", "--option", "folds=50"],
+            stderr=terminal,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background shell ignores it.
+            **options,
+        )
+        try:
+            wait_until(lambda: b"%" in (shown.read() or b""))
+        finally:
+            command.send_signal(signal.SIGINT)
+            wait_until(lambda: not shown.read() and command.poll() is not None)
+            os.close(terminal)
+    assert (command.returncode, next(farm.api.items("jobs"))["status"]) == (130, "cancelled")
+
+
+def test_a_table_shows_control_characters_as_text(capsys):
+    print_table(
+        [{"id": "a\x1b[2J\n[red]", "gebv": 0.5, "flags": []}, {"id": "b", "gebv": -0.01}], ["id", "gebv", "flags"]
+    )
+    assert capsys.readouterr().out == "id                 gebv\na\\x1b[2J\\n[red]   0.500\nb                -0.010\n"
+
+
+def test_the_commands_load_neither_the_science_nor_the_server(run):
+    log = run("rank gain calves.csv -o ranked.xlsx", PYTHONPROFILEIMPORTTIME="1").stderr
+    loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in log.splitlines()}
+    assert "httpx" in loaded and not loaded & {"numpy", "numba", "fastapi", "starlette", "sqlalchemy"}
