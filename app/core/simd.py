@@ -5,14 +5,16 @@ notice edits to this file: delete the cached kernels after changing it.
 """
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 LANES = 16  # float32 numbers in a vector.
+intrinsic: Callable[..., Any] = extending.intrinsic  # Callers omit the first argument, which its own type ignores.
 
 
 class Vector(types.Type):

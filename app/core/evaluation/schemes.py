@@ -72,8 +72,8 @@ class ByColumn(Scheme):
         values[layout.table_rows[known]] = labels[known]
         for row in known[values[layout.table_rows[known]] != labels[known]][:1]:
             raise InputError(
-                f"Column {self.column!r}, line {layout.table.lines[row]}: animal {layout.table.animals[row]} has records "
-                "in more than one fold. Give all of an animal's records one value."
+                f"Column {self.column!r}, line {layout.table.lines[row]}: animal {layout.table.animals[row]} has "
+                "records in more than one fold. Give all of an animal's records one value."
             )
         names = sorted(set(values[layout.recorded].tolist()) - {""}, key=lambda name: (len(name), name))
         if not 2 <= len(names) <= MAX_FOLDS:

@@ -128,7 +128,7 @@ NIBBLES = np.uint64(0x0F0F0F0F0F0F0F0F)
 
 
 @inlined
-def _table_rows(calls: np.ndarray, i: int, word: int, byte: int) -> tuple[int, int]:
+def _table_rows(calls: np.ndarray, i: int, word: int, byte: int) -> tuple[np.int64, np.int64]:
     """Return where the two fours of markers in one byte of a word are found in the word's 16 tables."""
     homozygous, high, four, shift = calls[i, 0, word], calls[i, 1, word], np.uint64(4), np.uint64(8 * byte)
     first = np.int64((homozygous & NIBBLES | (high & NIBBLES) << four) >> shift) & 255

@@ -47,7 +47,8 @@ def gram(a: Centred, b: Centred | None = None, *, dtype: type = np.float32) -> n
 
 def _missing_correction(a: Centred, b: Centred, dtype: type) -> tuple[np.ndarray, np.ndarray]:
     """Return E₁W₂′, and a's half of the centring, μ′μ / 2 − S₁μ."""
-    centres, out = a.centres, np.zeros((len(a), len(b)), dtype)
+    centres = a.centres
+    out: np.ndarray = np.zeros((len(a), len(b)), dtype)
     counts = np.zeros((-(-len(centres) // CHUNK), len(a)), np.int64)
     offsets = np.empty(len(a))
     blocks = spans(len(a), 512)
@@ -97,7 +98,7 @@ def _list_gaps(calls: np.ndarray, start: int, stop: int, starts: np.ndarray, gap
             for word in range(first, min(first + CHUNK // 64, calls.shape[2])):
                 missing = calls[i, 1, word] & ~calls[i, 0, word]
                 while missing:
-                    gaps[at] = 64 * (word - first) + trailing_zeros(missing)
+                    gaps[at] = 64 * (word - first) + trailing_zeros(missing)  # type: ignore[call-arg]
                     missing &= missing - np.uint64(1)
                     at += 1
 

@@ -22,8 +22,10 @@ class Candidates:
     def diagonal(self) -> np.ndarray:
         return self.z.diagonal
 
-    def dense(self, markers: np.ndarray) -> np.ndarray:
-        return self.z.on_markers(markers).dense()
+    def sampled(self, markers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return Z as floats at some markers, and Gᵢᵢ as those markers alone give it."""
+        z = self.z.on_markers(markers)
+        return z.dense(), z.diagonal
 
 
 class Reference:

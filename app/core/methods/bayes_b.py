@@ -9,7 +9,7 @@ PRIOR_COUNT = 10  # Markers' worth of belief in `share_with_effect`.
 
 
 class BayesB(Sampler):
-    """A marker has no effect with probability π, and otherwise its own variance. π and the variances' scale are drawn."""
+    """A marker has no effect with probability π, or else its own variance. π and the variances' scale are drawn."""
 
     share_with_effect: float = Field(0.05, gt=0, lt=1, description="The prior mean of 1 − π.")
 

@@ -52,6 +52,11 @@ class AnimalModel:
         return self.variances[0] / sum(self.variances)
 
     @property
+    def heritability_of_means(self) -> float:
+        """The same for a typical animal's mean record, net of the effects."""
+        return float(self.variances[0] / (self.variances[0] + self.variances[-1] / np.median(self.corrected.weights)))
+
+    @property
     def heritability_se(self) -> float:
         gradient = (np.eye(len(self.variances))[0] - self.heritability) / sum(self.variances)
         return float(np.sqrt(abs(gradient @ self.solution.sampling_covariance @ gradient)))

@@ -10,6 +10,7 @@ from scipy import linalg, sparse
 from app.core.genotypes.reference import Reference
 from app.core.mixed.animal_model import AnimalModel, animal_model, fixed_design
 from app.core.mixed.multi_trait import MultiTrait, multi_trait
+from app.core.mixed.system import added
 from app.core.parallel import spans
 from app.core.phenotypes.records import Records, incidence
 
@@ -24,7 +25,7 @@ class Scored(Protocol):
     @property
     def diagonal(self) -> np.ndarray: ...
     def relationships(self, rows: np.ndarray) -> np.ndarray: ...
-    def dense(self, markers: np.ndarray) -> np.ndarray: ...
+    def sampled(self, markers: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +61,8 @@ class MarkerSpace:
     inflation: float
 
     def __call__(self, animals: Scored) -> np.ndarray:
-        Z = animals.dense(self.markers)
-        return (_squares(Z) - self.inflation * _squares(_forward(self.factor, Z))) / self.scale / animals.diagonal
+        Z, diagonal = animals.sampled(self.markers)
+        return (_squares(Z) - self.inflation * _squares(_forward(self.factor, Z))) / self.scale / diagonal
 
 
 def reliability_from_state(state: dict[str, Any]) -> AnimalSpace | MarkerSpace:
@@ -84,7 +85,7 @@ def _with_helpers(reference: Reference, fit: MultiTrait) -> AnimalSpace:
     genetic, residual = (variance / fit.solution.variances[0][0, 0] for variance in fit.solution.variances)
     V = reference.gram(fit.rows) * genetic.astype(np.float32)[fit.traits][:, fit.traits]
     A = fit.solution.terms[1].designs
-    noise = sum(residual[s, t] * A[s] @ A[t].T for s, t in np.ndindex(residual.shape)).tocoo()
+    noise = added(residual[s, t] * A[s] @ A[t].T for s, t in np.ndindex(residual.shape)).tocoo()
     V[noise.coords] += noise.data
     return _in_animal_space(fit.rows, genetic[0, fit.traits], V, incidence(fit.traits, len(A)), np.zeros_like(genetic))
 

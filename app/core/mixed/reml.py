@@ -7,7 +7,7 @@ from scipy import sparse
 
 from app.core.mixed.average_information import fit_terms
 from app.core.mixed.spectral import fit_one_term
-from app.core.mixed.system import System, Term
+from app.core.mixed.system import System, Term, added
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,7 @@ class Solution:
     def dual(self, term: int, trait: int = 0) -> np.ndarray:
         """Return a, one value a level, such that Ka is the term's BLUP. For the residual, a / √weight is."""
         designs = self.terms[term].designs
-        return sum(v * (A.T @ self.Py) for v, A in zip(self.variances[term][trait], designs, strict=True))
+        return added(v * (A.T @ self.Py) for v, A in zip(self.variances[term][trait], designs, strict=True))
 
 
 def fit_reml(y: np.ndarray, X: sparse.csr_array, terms: list[Term]) -> Solution:

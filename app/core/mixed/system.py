@@ -1,6 +1,10 @@
 """The linear mixed model y = Xb + Σ random terms, and the operations that every way of fitting it needs."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
@@ -8,6 +12,11 @@ from scipy import linalg, sparse
 from app.core.errors import InputError
 from app.core.genotypes.centred import Centred
 from app.core.phenotypes.records import incidence
+
+
+def added(arrays: Iterable[Any]) -> Any:
+    """Sum one or more arrays, dense or sparse; one alone is not copied."""
+    return reduce(add, arrays)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +46,8 @@ class Term:
     def times(self, variance: np.ndarray, B: np.ndarray) -> np.ndarray:
         """Return the term's covariance, given Σ, times B."""
         gathered = self.gather(B)
-        return sum(
-            A @ sum(v * g for v, g in zip(variance[s], gathered, strict=True)) for s, A in enumerate(self.designs)
+        return added(
+            A @ added(v * g for v, g in zip(variance[s], gathered, strict=True)) for s, A in enumerate(self.designs)
         )
 
     def dense(self, s: int = 0, t: int = 0) -> np.ndarray:
@@ -81,7 +90,7 @@ class System:
         return B - self.X @ self.regress(B)
 
     def covariance_times(self, variances: list[np.ndarray], B: np.ndarray) -> np.ndarray:
-        return sum(term.times(variance, B) for term, variance in zip(self.terms, variances, strict=True))
+        return added(term.times(variance, B) for term, variance in zip(self.terms, variances, strict=True))
 
     def probes(self) -> np.ndarray:
         """Return projected random signs u, for which u′Au estimates the trace of MA (Hutchinson 1990).

@@ -65,7 +65,7 @@ def _numbers(table: Table, column: str) -> np.ndarray:
 
 
 def _helper(spec: DataSpec, column: str, table: Table, table_rows: np.ndarray) -> Records:
-    """A helper has the target's effects and no weights. Where it lacks an effect's value, that is a class of its own."""
+    """A helper has the target's effects and no weights. A missing value of an effect is a class of its own."""
     y = _numbers(table, column)
     usable = ~np.isnan(y) & (table_rows >= 0)
     if len(np.unique(table_rows[usable])) < MIN_HELPER_RECORDS:
@@ -91,7 +91,8 @@ def _with_effects(
     for column in spec.covariates:
         values = np.ma.masked_invalid(_numbers(table, column)[usable])
         fixed.append(Effect.of_covariate(table.name(column), values.filled(values.mean() if values.count() else 0)))
-    system, random = fixed_part(replace(records, effects=tuple(fixed))), []
+    system = fixed_part(replace(records, effects=tuple(fixed)))
+    random: list[Effect] = []
     for column in spec.random:
         effect = Effect.of_classes(table.name(column), "random", table.labels(column)[usable])
         if twin := _confounder(effect, records, system, random):

@@ -67,7 +67,8 @@ class Model:
         for row in np.flatnonzero(coverage < MIN_COVERAGE).tolist():
             reasons[row] = (
                 f"It has usable calls at {n_called[row]:,} of the model's {n_markers:,} markers, a coverage under "
-                f"{MIN_COVERAGE:.0%}. Check that its markers are named as the model's are, such as {self.markers.names[0]}."
+                f"{MIN_COVERAGE:.0%}. Check that its markers are named as the model's are, such as "
+                f"{self.markers.names[0]}."
             )
         accepted = ~np.isin(np.arange(len(z)), list(reasons))
         full, partial = (
@@ -81,7 +82,7 @@ class Model:
             with self._projecting:
                 gebv[rows], blends = self._projector.project(z.take(rows))
                 reliability[rows] = self._reliability(blends)
-        for row in partial:
+        for row in partial.tolist():
             aligned.flags[row].append("low_coverage")
         reliability[accepted] = np.nan_to_num(reliability[accepted]).clip(0, 0.999)
         return Predictions(genotypes.animals, gebv, reliability, coverage, aligned.flags, reasons)
@@ -135,5 +136,6 @@ class Model:
 
     @cached_property
     def _projector(self) -> Projector:
-        pool = self._candidates(self._kept.take(self._places[self.state["pool"]]))
-        return Projector(pool, self.state["pool_gebvs"], self._predictor.marker_effects)
+        rows, gebvs = self.state["pool"], self.state["pool_gebvs"]
+        pool = self._candidates(self._kept.take(self._places[rows]))
+        return Projector(pool, rows, gebvs, self._predictor.marker_effects, self.state["heritability"])

@@ -114,8 +114,8 @@ def _covered(spec: DataSpec, measured: np.ndarray, unrecorded: np.ndarray, n_mar
         return rows[:0] if few_markers or len(rows) > MAX_GRAM_ANIMALS else rows
     if len(rows) > MAX_GRAM_ANIMALS:
         raise InputError(
-            f"This method trains on at most {MAX_GRAM_ANIMALS:,} animals, and there are {len(rows):,}. Use auto, gblup, "
-            "bayes_b or bayes_r, which have no such limit and can also be the base of self-training or be stacked."
+            f"This method trains on at most {MAX_GRAM_ANIMALS:,} animals, and there are {len(rows):,}. Use auto, "
+            "gblup, bayes_b or bayes_r, which have no such limit; the last three can be self-trained or stacked."
         )
     return rows
 
@@ -129,8 +129,8 @@ def _check_fits(plan: Plan) -> None:
         if n_tested < MIN_TESTED or len(train.animals) < MIN_RECORDS:
             raise InputError(
                 f"Validation fold {fold.label!r} of {len(plan.folds)} would train on {len(train.animals)} animals and "
-                f"test {n_tested}, of {len(plan.records.animals)} with records. Every fold needs {MIN_RECORDS} to train "
-                f"on and {MIN_TESTED} to test: use fewer folds, another split, or the scheme none."
+                f"test {n_tested}, of {len(plan.records.animals)} with records. Every fold needs {MIN_RECORDS} to "
+                f"train on and {MIN_TESTED} to test: use fewer folds, another split, or the scheme none."
             )
         if n_tested < len(fold.test):
             plan.warnings.append(

@@ -10,6 +10,7 @@ with ĝ the pool's full-chip GEBVs. This is the best linear prediction of the fu
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg
@@ -21,7 +22,7 @@ from app.core.genotypes.reference import Candidates
 
 POOL_SIZE = 5000
 TUNING_SIZE = 1500
-RIDGES = np.geomspace(3e-3, 3, 13)  # In units of G.
+RIDGES = np.geomspace(3e-3, 30, 21)  # In units of G.
 # Animals share a factorisation if none lacks more than MAX_GAP of their joint markers, and the markers that any of them
 # lacks, times the pool's size, stay under MAX_CELLS.
 MAX_GAP = 600
@@ -30,22 +31,40 @@ MAX_CELLS = 2**26
 
 @dataclass(frozen=True, eq=False)
 class Blends:
-    """Projected animals, as reliabilities see them."""
+    """Projected animals as reliabilities see them: their own calls, and the blend of the pool at the other markers."""
 
-    weights: np.ndarray  # (n_animals, n_pool)
+    z: Centred
+    called: np.ndarray  # (n_animals, n_markers)
+    weights: np.ndarray  # w, (n_animals, n_pool)
+    ridges: np.ndarray
     pool: Candidates
-    diagonal: np.ndarray
+    pool_rows: np.ndarray
+
+    @cached_property
+    def diagonal(self) -> np.ndarray:
+        variances = 2 * self.z.frequencies * (1 - self.z.frequencies)
+        return self.z.diagonal * self.z.scale / np.array([variances[row].sum() for row in self.called])
 
     def relationships(self, rows: np.ndarray) -> np.ndarray:
-        return self.weights @ self.pool.relationships(rows)
+        """Own calls in place of the blend's add Z_S z − Z_S Z_S′w = λw; rows outside the pool go without it."""
+        G, inside = self.weights @ self.pool.relationships(rows), np.isin(rows, self.pool_rows)
+        own = self.weights[:, np.searchsorted(self.pool_rows, rows[inside])]
+        G[:, inside] += own * self.ridges[:, None] / self.z.scale
+        return G
 
-    def dense(self, markers: np.ndarray) -> np.ndarray:
-        return self.weights @ self.pool.dense(markers)
+    def sampled(self, markers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        blend = self.weights @ self.pool.z.on_markers(markers).dense()
+        return np.where(self.called[:, markers], self.z.on_markers(markers).dense(), blend), self.diagonal
 
 
 class Projector:
-    def __init__(self, pool: Candidates, gebvs: np.ndarray, effects: np.ndarray | None) -> None:
-        self.pool, self.effects = pool, np.zeros(pool.z.n_markers) if effects is None else effects
+    """`rows` are the pool's reference rows, in order, and `heritability` is that of the records behind `gebvs`."""
+
+    def __init__(
+        self, pool: Candidates, rows: np.ndarray, gebvs: np.ndarray, effects: np.ndarray | None, heritability: float
+    ) -> None:
+        self.pool, self.rows, self.heritability = pool, rows, heritability
+        self.effects = np.zeros(pool.z.n_markers) if effects is None else effects
         self.centre = np.mean(gebvs - pool.z.times(self.effects))  # The GEBV of an animal with average calls.
         self.gebvs = gebvs - self.centre
         self._ridges: dict[int, float] = {}
@@ -54,28 +73,32 @@ class Projector:
         """Return the animals' GEBVs and blends. Each depends on that animal's calls alone."""
         called = packed.unpack(z.calls, z.n_markers) != packed.MISSING
         bands = np.floor(np.log2(called.mean(axis=1))).astype(int)
-        gebvs, weights = np.empty(len(z)), np.empty((len(z), len(self.gebvs)), np.float32)
+        (gebvs, ridges), weights = np.empty((2, len(z))), np.empty((len(z), len(self.rows)), np.float32)
         for band in np.unique(bands).tolist():
+            if band not in self._ridges:
+                self._ridges[band] = self._tuned_ridge(1.4 * 2.0**band)
+            ridge = ridges[bands == band] = self._ridges[band]
             for group in self._groups(called, np.flatnonzero(bands == band)):
-                gebvs[group], weights[group] = self._project_group(z.take(group), called[group], self._ridge(band))
-        variances = 2 * z.frequencies * (1 - z.frequencies)
-        diagonal = z.diagonal * z.scale / np.array([variances[row].sum() for row in called])
-        return gebvs, Blends(weights, self.pool, diagonal)
+                gebvs[group], weights[group] = self._project_group(z.take(group), called[group], ridge)
+        return gebvs, Blends(z, called, weights, ridges, self.pool, self.rows)
 
-    def _ridge(self, band: int) -> float:
-        """Return λ for a coverage from 2^band to twice that, by leave-one-out error on a random chip of that size."""
-        if band not in self._ridges:
-            rng, n_markers = np.random.default_rng(-band), self.pool.z.n_markers
-            markers = np.sort(rng.permutation(n_markers)[: int(np.ceil(1.4 * 2.0**band * n_markers))])
-            rows = np.sort(rng.permutation(len(self.gebvs))[:TUNING_SIZE])
-            z = self.pool.z.take(rows).on_markers(markers)
-            # The added 1 is an intercept: without it, centring would give away each left-out value.
-            values, vectors = linalg.eigh(gram(z, dtype=np.float64) + 1, driver="evd")
-            inverse = 1 / (values[:, None] + RIDGES)
-            rotated = vectors.T @ (self.gebvs[rows] - z.times(self.effects[markers]))
-            errors = vectors @ (inverse * rotated[:, None]) / (vectors**2 @ inverse)
-            self._ridges[band] = RIDGES[np.argmin(np.sum(errors**2, axis=0))] * z.scale
-        return self._ridges[band]
+    def _tuned_ridge(self, coverage: float) -> float:
+        """Return the λ that best projects onto a random chip of this coverage, for animals that a model has not seen.
+
+        The pool's own GEBVs cannot judge that: they fit their records' noise, which would pass for linkage. So GBLUP is
+        fitted to simulated records of most of a sample of the pool, and the others are projected.
+        """
+        rng, n_markers = np.random.default_rng(0), self.pool.z.n_markers
+        z = self.pool.z.take(rng.permutation(len(self.rows))[:TUNING_SIZE])
+        chip = z.on_markers(np.sort(rng.permutation(n_markers)[: int(np.ceil(coverage * n_markers))]))
+        n = len(z) * 4 // 5
+        G, G_chip = gram(z, dtype=np.float64)[:, :n], gram(chip, dtype=np.float64)[:, :n]
+        root = linalg.cholesky(G[:n] + (1 / self.heritability - 1) * np.eye(n))
+        rest = (G - G_chip * chip.scale / z.scale) @ linalg.solve_triangular(root, rng.normal(size=(n, 64)))
+        values, vectors = linalg.eigh(G_chip[:n], driver="evd")
+        unseen, seen = G_chip[n:] @ vectors, vectors.T @ rest[:n]
+        errors = [np.sum((rest[n:] - unseen / (values + ridge) @ seen) ** 2) for ridge in RIDGES]
+        return RIDGES[np.argmin(errors)] * chip.scale
 
     def _groups(self, called: np.ndarray, animals: np.ndarray) -> Iterator[np.ndarray]:
         bits, counts = np.packbits(called, axis=1), called.sum(axis=1)

@@ -39,7 +39,11 @@ def train(plan: Plan, progress: Progress = lambda share, stage: None) -> Trained
     progress(0.9, "preparing reliabilities")
     predicts = "additive" if method.additive else "total_genetic"
     state = _freeze(plan, reference, fit.predictor.collapsed(reference))
-    state |= {"predicts": predicts, "held_out": _held_out(outcomes["method"])}
+    state |= {
+        "predicts": predicts,
+        "heritability": model.heritability_of_means,
+        "held_out": _held_out(outcomes["method"]),
+    }
     validation, excluded = _report(plan, outcomes) if plan.folds else None, plan.selection.excluded
     summary = {
         "trait": plan.trait,

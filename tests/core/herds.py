@@ -1,0 +1,71 @@
+"""Small herds, and plain numpy versions of what the kernels compute."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from app.core.genotypes import packed
+from app.core.genotypes.centred import Centred
+from app.core.genotypes.reference import Reference
+from app.core.genotypes.sets import Genotypes
+from app.core.phenotypes.records import Records
+from app.core.phenotypes.table import Table
+from app.core.training.model import Model
+from app.core.training.plan import make_plan
+from app.core.training.spec import ModelSpec, StudySpec
+from app.core.training.train import train
+
+NO_QC = {"min_maf": 0, "min_marker_call_rate": 0, "min_animal_call_rate": 0}
+QUICK = {"bayes_b": {"iterations": 200}, "bayes_r": {"iterations": 200}, "random_forest": {"trees": 30}}
+
+
+def codes_of(genotypes):
+    return packed.unpack(genotypes.calls, len(genotypes.markers))
+
+
+def plain_z(codes, frequencies=None):
+    calls = np.where(codes == packed.MISSING, np.nan, codes)
+    p = np.nanmean(calls, axis=0) / 2 if frequencies is None else frequencies
+    return np.nan_to_num(calls - 2 * p), p
+
+
+def plain_g(codes, frequencies=None):
+    Z, p = plain_z(codes, frequencies)
+    return Z @ Z.T / np.sum(2 * p * (1 - p))
+
+
+def reference_of(codes, covered=None):
+    return Reference(Centred(packed.pack(codes), plain_z(codes)[1]), covered)
+
+
+def records_of(y, **fields):
+    return replace(Records(np.arange(len(y)), np.asarray(y, float), np.ones(len(y))), **fields)
+
+
+def subset(genotypes, rows, markers=None, codes=None):
+    markers = np.arange(len(genotypes.markers)) if markers is None else markers
+    codes = codes_of(genotypes) if codes is None else codes
+    return Genotypes(genotypes.animals[rows], genotypes.markers.take(markers), packed.pack(codes[rows][:, markers]))
+
+
+def plan_for(genotypes, columns, animals=None, **request):
+    table = Table.from_columns(genotypes.animals if animals is None else animals, columns)
+    spec = (
+        StudySpec(trait="y", **request) if "kind" in request else ModelSpec(trait="y", **{"method": "gblup"} | request)
+    )
+    return make_plan(spec, [genotypes], table)
+
+
+def trained(genotypes, columns, animals=None, **request):
+    """Return the summary and the model; there is no validation unless it is asked for."""
+    result = train(plan_for(genotypes, columns, animals, **{"validation": {"scheme": "none"}} | request))
+    return result.summary, Model.from_state(result.state)
+
+
+def first(values, count):
+    """Keep only the first records."""
+    return np.where(np.arange(len(values)) < count, values, np.nan)
+
+
+def r(a, b):
+    return np.corrcoef(a, b)[0, 1]
