@@ -81,15 +81,22 @@ def _csv_rows(file: str, lines: Iterable[str], separator: str) -> Iterator[Row]:
 
 def _filled(source: Source, rows: Iterable[Row]) -> Iterator[Row]:
     """Pass over empty rows and comments."""
-    n_cells, limits = 0, source.limits
+    n_cells, width, limits = 0, 0, source.limits
     for line, row in rows:
         n_cells += len(row) or 1
         if n_cells > limits.max_phenotype_cells or len(row) > limits.max_phenotype_columns:
             limits.check("max_phenotype_cells", n_cells, f"{source.name} has too many cells")
             limits.check("max_phenotype_columns", len(row), f"{source.name}, line {line}, has too many columns")
-        # A lone # starts a comment, or heads a column of row numbers.
-        if any(row) and not (row[0].startswith("# ") or (row[0] == "#" and headers.find_id_column(row) != 1)):
+        if any(row) and not _is_comment(row, width):
             yield line, row
+            width = len(row)
+
+
+def _is_comment(row: list[str], width: int) -> bool:
+    """A row as wide as the one before, with values, is a record even if its ID starts with #."""
+    if len(row) == width and any(row[1:]):
+        return False
+    return row[0].startswith("# ") or (row[0] == "#" and headers.find_id_column(row) != 1)
 
 
 def _is_units(row: list[str], record: list[str]) -> bool:

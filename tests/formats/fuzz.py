@@ -25,7 +25,7 @@ from tests.formats import test_phenotype_files as sheets
 from tests.formats import writers as w
 
 SAMPLE = w.Sample.random(3, 9, missing=0.1, pairs=["AG", "CT", "AT"])
-GENOTYPES = [writer(SAMPLE) for writer in [*w.NAMED, *w.UNNAMED, w.axiom_codes]]
+GENOTYPES = [writer(SAMPLE) for writer in [*w.NAMED, *w.UNNAMED]]
 GENOTYPES += [w.long_report(SAMPLE, "Top", with_ab=True), {"snp.txt": w.blupf90(SAMPLE)["snp.txt"]}]
 PHENOTYPES = [{"p": text.encode()} for text in (sheets.CLEAN, sheets.EUROPEAN, sheets.CLEAN.replace(",", " "))]
 PHENOTYPES.append(w.unzipped(sheets.workbook(A=sheets.SHEET)))

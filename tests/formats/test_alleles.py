@@ -86,6 +86,12 @@ def test_ab_against_nucleotides_needs_a_file_with_both():
         np.testing.assert_array_equal(aligned(genotypes, reference)[0], S.calls)
 
 
+def test_axiom_codes_count_b_whichever_allele_an_ab_reference_counts():
+    reference = read(w.plink(S.as_ab().swapped(HALF))).genotypes
+    calls = aligned(read(w.axiom_codes(CALVES)).genotypes, reference)[0]
+    np.testing.assert_array_equal(calls, CALVES.swapped(HALF).calls)
+
+
 def test_an_unstated_strand_is_matched_to_the_naming_that_fits():
     top, forward = S.genotypes("top"), S.flipped(HALF).genotypes("forward")
     both = replace(top, markers=replace(top.markers, alleles=top.markers.alleles | forward.markers.alleles))

@@ -36,14 +36,14 @@ def assert_is(genotypes, sample, writer):
 
 
 @pytest.mark.parametrize("wrap", [dict, w.gzipped, w.zipped, lambda files: w.zipped(w.zipped(w.gzipped(files)))])
-@pytest.mark.parametrize("writer", [*w.NAMED, *w.UNNAMED, w.axiom_codes])
+@pytest.mark.parametrize("writer", [*w.NAMED, *w.UNNAMED])
 def test_every_format_is_recognised_and_read(writer, wrap):
     result = read(wrap(writer(S)))
     assert_is(result.genotypes, S, writer)
     assert result.warnings == [] or writer is w.centred
 
 
-@pytest.mark.parametrize("writer", [*w.NAMED, *w.UNNAMED, w.axiom_codes])
+@pytest.mark.parametrize("writer", [*w.NAMED, *w.UNNAMED])
 def test_content_alone_tells_the_format_and_chunks_do_not_matter(writer, monkeypatch):
     monkeypatch.setattr(sources, "CHUNK_BYTES", 97)
     files = {f"file{k}": content for k, content in enumerate(reversed(writer(S).values()))}

@@ -98,6 +98,10 @@ def test_words_in_records_are_not_taken_for_a_header():
     assert read("tag,x,note\na,1,lame; old\nb,2,ok; sold\n").table.columns == ["x", "note"]
 
 
+def test_an_id_may_start_like_a_comment():
+    assert read("# Trial\nid,x\n# 1,5\n# weighed late\n#2,6\n").table.animals.tolist() == ["# 1", "#2"]
+
+
 def test_classes_that_differ_only_in_case_draw_a_warning():
     assert "both 'North' and 'north'" in read("id,pen\na,North\nb,north\n").warnings[0]
 

@@ -173,7 +173,7 @@ def blupf90(s):
 
 # Those that name the nucleotides, and those that count allele B without naming it.
 NAMED = [letter_table, plink, ped, raw, vcf, hapmap, hapmap_one_letter, matrix_report, long_report, axiom_pairs]
-UNNAMED = [counts, centred, blupf90]
+UNNAMED = [counts, centred, blupf90, axiom_codes]
 
 
 def gzipped(files):

@@ -53,11 +53,12 @@ def align(
     calls = packed.take(genotypes.calls, np.arange(n_animals), columns)
     flags = {"matched_by_position": np.full(n_animals, names is not genotypes.markers.names)}
     unresolved: list[int] = []
-    named = bool(genotypes.markers.alleles and markers.alleles)
+    theirs, ours = letters.facing(genotypes.markers, markers), letters.facing(markers, genotypes.markers)
+    named = bool(theirs.alleles and ours.alleles)
     if named:
-        found, unresolved = _translate(calls, genotypes.markers, columns, markers)
+        found, unresolved = _translate(calls, theirs, columns, ours)
         flags |= found
-    elif genotypes.markers.alleles and not {"ab", "unknown"} & set(genotypes.markers.alleles):
+    elif theirs.alleles and not {"ab", "unknown"} & set(theirs.alleles):
         raise InputError(
             "The genotypes are nucleotide pairs, but the reference came as counts that name no alleles, so nothing "
             "says which nucleotide to count. Send counts of the same allele, or train on a file that names its alleles."

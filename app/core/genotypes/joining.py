@@ -109,8 +109,10 @@ def _frequencies(calls: np.ndarray, n_markers: int) -> tuple[np.ndarray, np.ndar
 
 def _learn_alleles(ours: Markers, theirs: Markers) -> Markers:
     """Add the alleles that only the other set showed, and the namings that only it has."""
-    if not ours.alleles or not theirs.alleles:
+    known, theirs = letters.facing(ours, theirs), letters.facing(theirs, ours)
+    if not known.alleles or not theirs.alleles:
         return ours
+    ours = known
     options = []
     for a, b in letters.comparable(theirs, ours):
         same_strand = a == b and a in letters.STRANDS

@@ -5,6 +5,7 @@ only one allele at most markers, and must be read as it would be in a batch.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,6 +23,13 @@ PRESUMED = 16  # Likewise, but presumed until flips are seen: our side names onl
 STRANDS = ("ab", "top", "forward")  # Namings that mean the same in every file.
 _COMPLEMENTS = str.maketrans("ACGT", "TGCA")
 _A, _C, _G, _T = map(ord, "ACGT")
+
+
+def facing(markers: Markers, other: Markers) -> Markers:
+    """Take "coded" calls, which are counts of allele B, as AB if the other side knows B, and else as bare counts."""
+    if "coded" not in markers.alleles:
+        return markers
+    return replace(markers, alleles={"ab": markers.alleles["coded"]} if {"ab", "coded"} & set(other.alleles) else {})
 
 
 def comparable(theirs: Markers, ours: Markers) -> list[tuple[str, str]]:

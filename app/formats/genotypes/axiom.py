@@ -38,11 +38,12 @@ def read(upload: Upload) -> Genotypes:
     samples = text.names([_FILE_SUFFIX.sub("", header[k]) for k in np.flatnonzero(fields == CALL)], source.name)
     ab, bases = _paired(upload, samples, Layout(skip, separator, fields))
     coding = Calls(lambda word: upload.whole_call(_as_letters(word, upload.missing)))
-    second = SecondNaming()
+    second, numbers_seen = SecondNaming(), set()
 
     def decode(block: Block, markers: np.ndarray | None, place: Place) -> np.ndarray:
         tokens = block.tokens[:, ab]
         codes = coding.read(block.words, tokens, tokens, markers, place)
+        numbers_seen.update({"0", "1", "2"} & set(block.words))
         if bases and markers is not None:
             meanings = [upload.whole_call(word) for word in block.words]
             second.read(meanings, block.tokens[:, bases], block.tokens[:, bases], markers, codes, place)
@@ -52,6 +53,8 @@ def read(upload: Upload) -> Genotypes:
     alleles = coding.finish(calls, len(names), upload.warnings)
     if bases and "ab" in alleles:
         alleles["observed"] = second.finish(coding.swapped)
+    elif numbers_seen and "ab" in alleles:
+        alleles = {"coded": alleles["ab"]}
     return Genotypes(samples[ab], Markers(text.names(names, source.name), alleles), calls)
 
 

@@ -29,7 +29,8 @@ class Calls:
         self.naming = naming
         self.codings = codings
         self.extremes: dict[int, str] = {}  # Where a −1 and a 2 were first seen.
-        self.pairs = np.zeros((0, 2), np.uint8)
+        self.pairs = np.zeros((0, 2), np.uint8)  # Each marker's letters, in the order seen.
+        self.swapped = np.zeros(0, bool)  # The markers whose letters `finish` put in the other order.
 
     def read(
         self, words: list[str], left: np.ndarray, right: np.ndarray, markers: np.ndarray | None, place: Place

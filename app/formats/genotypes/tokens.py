@@ -117,7 +117,10 @@ def _scan(
     ends = np.zeros(256, np.uint8)  # 1 ends a call, 2 a field, 3 a line.
     ends[stop], ends[separator], ends[_TAB if runs else separator], ends[_LF], ends[_CR] = 1, 2, 2, 3, 3
     keys, numbers = np.zeros(4096, np.uint64), np.zeros(4096, np.uint8)
-    one = np.uint64(1)
+    short = np.zeros(4096, np.uint64)  # See `_short_calls`.
+    one, last_calls = np.uint64(1), len(roles)
+    while last_calls and roles[last_calls - 1] == CALL:
+        last_calls -= 1
     p, row, line, n_words = np.uint64(0), 0, 0, 0
     while p < len(data):
         line_start, field, call, text, filled = p, np.uint64(0), np.uint64(0), 0, np.int64(0)
@@ -165,6 +168,14 @@ def _scan(
                         n_words += 1
                 row_tokens[call] = number
                 call += one
+                if last_calls < field < len(roles) and start < end == p < start + 4 and data[p] == separator:
+                    width = p + one - start
+                    if start + np.uint64(4) < len(data):
+                        spelling = _four_bytes(data, start, width)
+                        short[spelling * _MIX >> np.uint64(52)] = spelling << np.uint64(8) | np.uint64(number)
+                    n_read = _short_calls(data[p + one :], width, short, row_tokens[call:-1])
+                    p, field, call = p + n_read * width, field + n_read, call + n_read
+                    filled = np.int64(field)
             elif role == TEXT:
                 while end > start and data[end - one] == _SPACE:
                     end -= one
@@ -187,6 +198,31 @@ def _scan(
 
 
 @kernel
+def _short_calls(data: np.ndarray, width: np.uint64, short: np.ndarray, tokens: np.ndarray) -> np.uint64:
+    """Read on while calls are `width` bytes with their separator, and known; return how many. Most calls go this way.
+
+    `short` is a hash table of spelling << 8 | number. With the width fixed, no step has to wait for the one before.
+    """
+    count = np.uint64(max(0, min(len(tokens), (len(data) - 4) // np.int64(width))))
+    for k in range(count):
+        spelling = _four_bytes(data, np.uint64(k) * width, width)
+        entry = short[spelling * _MIX >> np.uint64(52)]
+        if entry >> np.uint64(8) != spelling or entry == 0:
+            return np.uint64(k)
+        tokens[np.uint64(k)] = np.uint8(entry)
+    return count
+
+
+@kernel
+def _four_bytes(data: np.ndarray, p: np.uint64, width: np.uint64) -> np.uint64:
+    """Return the `width` bytes at p as a number. LLVM makes one load of the four."""
+    word = np.uint64(0)
+    for k in range(4):
+        word |= np.uint64(data[p + np.uint64(k)]) << np.uint64(8 * k)
+    return word & ~(~np.uint64(0) << np.uint64(8) * width)
+
+
+@kernel
 def _contains(data: np.ndarray, bounds: np.ndarray, byte: int) -> np.ndarray:
     return np.array([byte in data[bounds[row, 0] : bounds[row, 1]] for row in range(len(bounds))])
 
@@ -195,7 +231,10 @@ def _contains(data: np.ndarray, bounds: np.ndarray, byte: int) -> np.ndarray:
 def _gather(data: np.ndarray, bounds: np.ndarray, width: int) -> np.ndarray:
     texts = np.zeros((len(bounds), width), np.uint8)
     for row in range(len(bounds)):
-        field, out = data[bounds[row, 0] : bounds[row, 1]], texts[row]
-        for k in range(min(width, len(field))):
-            out[k] = field[k]
+        p, end, k = np.uint64(bounds[row, 0]), np.uint64(bounds[row, 1]), 0
+        quoted = p > 0 and data[p - np.uint64(1)] == _QUOTE
+        while p < end and k < width:
+            texts[row, k] = data[p]
+            k += k > 0 or data[p] != _SPACE
+            p += np.uint64(1 + (quoted and data[p] == _QUOTE))  # Within quotes, a quote is written twice.
     return texts
