@@ -1,14 +1,16 @@
 """Bring a phenotype column's numbers and dates to one spelling, and ask where that would be a guess."""
 
+import math
 import re
 from collections.abc import Callable, Iterable
 from datetime import date
 
 from app.core.errors import InputError
-from app.core.phenotypes.table import is_number
+from app.core.phenotypes.table import MISSING_CODES, is_number
 
 Place = Callable[[str], str]  # Says where a cell first occurs, for a message.
 
+_OTHER = {".": ",", ",": "."}
 _GROUPS = "[ \u00a0\u202f'’]"
 _MARKED = {
     ".": re.compile(
@@ -23,6 +25,7 @@ _TIME = re.compile(r"(?:T|,? +)[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)? ?(
 _DATE = re.compile(
     r"([0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]+([0-9]{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]+([0-9]{1,4})\.?"
 )
+_SHORT_DATE = re.compile(r"([0-9]{2})[-/.]([0-9]{2})[-/.]([0-9]{2})")
 _SAS_DATE = re.compile(r"([0-9]{1,2})([a-z]{3})([0-9]{2}|[0-9]{4})")
 
 
@@ -39,10 +42,26 @@ def marks_shown(cells: Iterable[str]) -> set[str]:
     """Return the decimal marks that some cell can be read with, and with no other."""
     shown: set[str] = set()
     for cell in cells:
-        for mark, other in (".,", ",."):
+        for mark, other in _OTHER.items():
             if mark not in shown and mark in cell and as_number(cell, mark) and not as_number(cell, other):
                 shown.add(mark)
     return shown
+
+
+def stand_apart(cells: list[str], *, having: str, mark: str) -> bool:
+    """Say whether cells such as 1.234, read with `mark`, lie farther from the rest than if read with the other mark."""
+    two_way = {cell for cell in cells if having in cell and as_number(cell, ".") and as_number(cell, ",")}
+    rest = _magnitudes(set(cells) - two_way, mark) if two_way else []
+    if not rest:
+        return False
+    low, high = min(rest), max(rest)
+    gaps = [sum(max(low - x, x - high, 0) for x in _magnitudes(two_way, one)) for one in (mark, _OTHER[mark])]
+    return gaps[0] > gaps[1]
+
+
+def _magnitudes(cells: set[str], mark: str) -> list[float]:
+    values = (float(as_number(cell, mark) or 0) for cell in cells)
+    return [math.log(abs(value)) for value in values if value and value not in MISSING_CODES]
 
 
 def is_numeric(cells: list[str]) -> bool:
@@ -56,6 +75,8 @@ def numbers(cells: list[str], *, decimal: str | None, likely: set[str], place: P
     if all(map(is_number, cells)) and (decimal == "." or (decimal is None and likely == {"."})):
         return {}
     marks = {decimal} if decimal else marks_shown(cells) or likely
+    if not decimal and len(marks) == 1 and stand_apart(cells, having=_OTHER[min(marks)], mark=min(marks)):
+        marks = set()  # In a column of 1,5 and 2,5, a 1.234 is more likely a slip than 1234.
     respelt = {}
     for cell in cells:
         readings = {as_number(cell, mark) for mark in marks or ".,"} - {None}
@@ -81,6 +102,15 @@ def orders_shown(cells: list[str]) -> dict[str, str]:
         if day_first != month_first:
             shown.setdefault("ambiguous" if day_first and month_first else "dmy" if day_first else "mdy", cell)
     return shown
+
+
+def may_start_with_year(cells: list[str]) -> bool:
+    """Say whether dates such as 21-03-04 all work with the year first, and then span under half as many years."""
+    parts = [match.groups() for cell in cells if (match := _SHORT_DATE.fullmatch(_TIME.sub("", cell)))]
+    if not parts or not all(_date("20" + "-".join(one), "dmy") for one in parts):
+        return False
+    firsts, lasts = ([(int(one[k]) + 31) % 100 for one in parts] for k in (0, 2))  # 69 is the earliest year.
+    return 2 * (max(firsts) - min(firsts)) < max(lasts) - min(lasts)
 
 
 def is_dated(cells: list[str]) -> bool:

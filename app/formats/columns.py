@@ -1,5 +1,6 @@
 """Give a phenotype table's columns one spelling of missing values, numbers and dates."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +14,7 @@ from app.formats.limits import Limits
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", ".", "-", "--", "–", "?"})
 MAX_CELL = 200
+_WHOLE = re.compile(r"(-?[0-9]+)\.0+")
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,17 @@ def tidy(
     for name, column in columns.cells.items():
         respelt = {cell: cell[:MAX_CELL] for cell in distinct[name]}
         if name in dated:
+            if day_first is None and cells.may_start_with_year(distinct[name]):
+                raise InputError(
+                    f"{columns.place(name, distinct[name][0])}: dates such as {distinct[name][0]!r} may have the year "
+                    "first. Write years in four digits, or set `day_first` if the year comes last."
+                )
             respelt |= cells.dates(distinct[name], _order(columns, name, orders, day_first))
         elif name in numeric:
             likely = _likely_marks(written[name], shown, separator)
             respelt |= cells.numbers(written[name], decimal=decimal, likely=likely, place=partial(columns.place, name))
+            # Pens 1 and 1.0 are one class.
+            respelt |= {cell: whole[1] for cell, new in respelt.items() if (whole := _WHOLE.fullmatch(new))}
         if codes:
             respelt = {cell: new for cell, new in respelt.items() if not (is_number(new) and float(new) in codes)}
         width = max(map(len, respelt.values()), default=0)
@@ -63,7 +72,8 @@ def _likely_marks(column: list[str], shown: set[str], separator: str) -> set[str
     """Return the decimal mark of a column such as "1.234", "2.500": the other columns', or else the usual one."""
     if len(shown) == 1:
         return shown
-    return set() if shown or separator == ";" or any("," in cell for cell in column) else {"."}
+    unsure = shown or separator == ";" or any("," in cell for cell in column)
+    return set() if unsure or (separator != "," and cells.stand_apart(column, having=".", mark=".")) else {"."}
 
 
 def _order(columns: Columns, name: str, orders: dict[str, dict[str, str]], day_first: bool | None) -> str:

@@ -9,7 +9,8 @@ WHITESPACE = " "
 SEPARATORS = ("\t", ";", ",", "|", WHITESPACE)  # Ties go to the earlier: commas may be decimal marks.
 
 # Likeliest first. Compared by `plain`.
-ID_NAMES = ("animalid", "animal", "iid", "id", "sampleid", "sample", "individual", "cowid", "cow", "taxa")
+ID_NAMES = ("animalid", "animal", "iid", "id", "sampleid", "sample", "individual", "cowid", "cow", "taxa", "eartag")
+ROW_NUMBER_NAMES = ("", "no", "nr", "row", "index", "obs", "x", "unnamed0")  # As R, SAS, pandas and people head them.
 
 _NUMBER = re.compile(r"-?[0-9][0-9.,]*")
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?![^ \t])|([^ \t]+)')
@@ -48,7 +49,11 @@ def find_separator(lines: Sequence[str]) -> str:
     for separator in SEPARATORS:
         rows = [split(line, separator)[:20] for line in lines]
         widths = Counter(len(row) for row in rows if len(row) > 1)
-        if 2 * widths.total() > len(rows) and any(len(row) > 1 and _names_ids(row, ID_NAMES) for row in rows[:10]):
+        # Where a line has tabs, its spaces may be part of a heading such as "Calf ID".
+        early = [
+            row for row, line in zip(rows[:10], lines, strict=False) if separator != WHITESPACE or "\t" not in line
+        ]
+        if 2 * widths.total() > len(rows) and any(len(row) > 1 and _names_ids(row, ID_NAMES) for row in early):
             return separator
         agreeing[separator] = max(widths.values(), default=0)
     return max(agreeing, key=agreeing.__getitem__) if any(agreeing.values()) else WHITESPACE

@@ -1,6 +1,5 @@
 """Phenotype tables as people save them: delimited text or .xlsx."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from app.core.errors import InputError
-from app.core.genotypes.joining import examples
 from app.core.phenotypes.table import Table
-from app.formats import headers, text
+from app.formats import doubts, headers, text
 from app.formats.columns import Columns, tidy
 from app.formats.limits import Limits
 from app.formats.sheets import read_sheet
 from app.formats.sources import open_sources
+
+_SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average", "avg", "sd", "stdev", "count")
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,12 @@ def read_phenotypes(
         raise InputError(f"{name} holds {len(others) + 1} files. Send the phenotype table alone.")
     warnings: list[str] = []
     separator, header, lines, columns = read_sheet(source, sheet, id_column, warnings)
-    at = _id_column(source.name, header, id_column, warnings)
-    animals = _animals(source.name, columns[at], lines, warnings)
+    at = _id_column(source.name, header, columns[0], id_column, warnings)
+    while len(lines) > 1 and headers.plain(columns[at][-1]) in _SUMMARIES:
+        warnings.append(f"Line {lines.pop()} was taken for a summary of the records, and passed over.")
+        for column in columns:
+            column.pop()
+    animals = _animals(source.name, columns[at], lines)
     kept = _named_columns(source.name, header, columns, at, warnings)
     tidied = tidy(
         Columns(source.name, limits, lines, kept),
@@ -52,19 +56,11 @@ def read_phenotypes(
         decimal=decimal,
         day_first=day_first,
     )
-    warnings += [warning for column, values in tidied.items() for warning in _case_warning(column, values)]
-    return PhenotypeFile(Table(animals, np.array(lines), tidied), warnings)
+    table = Table(animals, np.array(lines), tidied)
+    return PhenotypeFile(table, warnings + doubts.about_records(table))
 
 
-def _case_warning(column: str, values: np.ndarray) -> list[str]:
-    seen: dict[str, str] = {}
-    for label in dict.fromkeys(values.tolist()):
-        if (first := seen.setdefault(label.casefold(), label)) != label:
-            return [f"Column {column!r} has both {first!r} and {label!r}, which count as different classes."]
-    return []
-
-
-def _id_column(file: str, header: list[str], wanted: str | None, warnings: list[str]) -> int:
+def _id_column(file: str, header: list[str], first: Sequence[str], wanted: str | None, warnings: list[str]) -> int:
     if wanted is not None:
         names = [name.casefold() for name in header]
         if wanted.strip().casefold() not in names:
@@ -72,12 +68,19 @@ def _id_column(file: str, header: list[str], wanted: str | None, warnings: list[
             raise InputError(f"{file} has no column {wanted!r}. Set `id_column` to one of: {listed}.")
         return names.index(wanted.strip().casefold())
     at = headers.find_id_column(header)
-    if at is None or sum(headers.plain(name) in headers.ID_NAMES for name in header) > 1:
+    counts_rows = any(all(cell == str(k) for k, cell in enumerate(first, start)) for start in (0, 1))
+    if at is None and counts_rows and headers.plain(header[0]) in headers.ROW_NUMBER_NAMES:
+        raise InputError(
+            f"{file}: the first column only numbers the rows, and no other is headed as the animals' IDs. Name their "
+            "column in `id_column`, or head it `animal_id`."
+        )
+    named = [headers.plain(name) for name in header if headers.plain(name) in headers.ID_NAMES]
+    if named not in (["animalid"], ["iid"]) and (at != 0 or len(named) > 1):
         warnings.append(f"Column {header[at or 0]!r} was taken for the animals' IDs; `id_column` can name another.")
     return at or 0
 
 
-def _animals(file: str, ids: Sequence[str], lines: list[int], warnings: list[str]) -> np.ndarray:
+def _animals(file: str, ids: Sequence[str], lines: list[int]) -> np.ndarray:
     for line, animal in zip(lines, ids, strict=True):
         if not 0 < len(animal) <= text.MAX_NAME or "\n" in animal:
             fault = (
@@ -86,17 +89,14 @@ def _animals(file: str, ids: Sequence[str], lines: list[int], warnings: list[str
                 else "the record has no ID"
             )
             raise InputError(f"{file}, line {line}: {fault}. Correct it, or name the ID column in `id_column`.")
-    if rounded := [animal for animal in dict.fromkeys(ids) if re.fullmatch(r"[0-9][.,][0-9]+[eE]\+[0-9]+", animal)]:
-        warnings.append(
-            f"A spreadsheet seems to have rounded these IDs, which will match no animal: {examples(rounded)}."
-        )
     return np.array(ids)
 
 
 def _named_columns(
-    file: str, header: list[str], columns: list[Sequence[str]], id_column: int, warnings: list[str]
+    file: str, header: list[str], columns: list[list[str]], id_column: int, warnings: list[str]
 ) -> dict[str, Sequence[str]]:
-    kept, seen = {}, {header[id_column].casefold(), "animal_id"}
+    kept: dict[str, Sequence[str]] = {}
+    seen = {header[id_column].casefold(), "animal_id"}
     for k, (name, column) in enumerate(zip(header, columns, strict=True)):
         name = " ".join(name.split())
         if k == id_column:

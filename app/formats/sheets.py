@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ class Sheet(NamedTuple):
     separator: str  # "" for a workbook.
     header: list[str]
     lines: list[int]
-    columns: list[Sequence[str]]
+    columns: list[list[str]]
 
 
 def read_sheet(source: Source, sheet: str | None, id_column: str | None, warnings: list[str]) -> Sheet:

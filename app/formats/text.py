@@ -1,6 +1,7 @@
 """Bytes to text."""
 
 import math
+import re
 
 import numpy as np
 from charset_normalizer import from_bytes
@@ -17,7 +18,12 @@ def decode(data: bytes, name: str) -> str:
     matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     if not matches:
         raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
+    return visible(str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding))))
+
+
+def visible(content: str) -> str:
+    """Drop the marks of no width that come with pasted text, and with files put end to end."""
+    return re.sub("[\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]", "", content)
 
 
 def names(fields: np.ndarray | list[str], file: str) -> np.ndarray:

@@ -10,6 +10,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from app.core.errors import InputError
 from app.formats.sources import Source, unpacking
+from app.formats.text import visible
 
 _XLS = b"\xd0\xcf\x11\xe0"
 _CELL = re.compile(rb"""\br\s*=\s*["']([A-Za-z]*)([0-9]+)["']""")
@@ -67,4 +68,4 @@ def _text(value: Any) -> str:
         return str(int(value)) if value.is_integer() and abs(value) < 1e15 else repr(value)
     if isinstance(value, date):
         return (value.date() if isinstance(value, datetime) else value).isoformat()
-    return str(value).strip()
+    return visible(str(value)).strip()

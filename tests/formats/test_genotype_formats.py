@@ -102,6 +102,9 @@ def test_alleles_numbered_1_and_2_are_a_and_b(writer):
         b"# exported\nid , m1 , m2 , m3,\n a , 0 , 1 , 2 ,\nb ,2 , nan,1,\n",
         b"   id   m1  m2  m3\n    a    0   1   2  \n    b    2   .   1\n",
         b"id|m1|m2|m3\na|0e+00|1.000000000000000000e+00|2\nb|2|\xe2\x88\x929|1\n",
+        b"No,id,Sex,m1,m2,m3,Remarks\n1,a,1,0,1,2,ok\n2,b,2,2,NA,1,\n",
+        b"sample_id,animal_id,m1,m2,m3\ns1,a,0,1,2\ns2,b,2,NA,1\n",
+        b"Calf ID\tm1\tm2\tm3\n\xe2\x80\x8ba\t0\t1\t2\nb\xc2\xa0\t2\t\t1\n",
         b"id,m1,m2,m3\na,aa,B/A,BB\nb,B B,NoCall,ab\n",
     ],
 )
@@ -109,6 +112,12 @@ def test_tables_as_programs_save_them(content):
     genotypes = read({"g": content}).genotypes
     assert (genotypes.animals.tolist(), genotypes.markers.names.tolist()) == (["a", "b"], ["m1", "m2", "m3"])
     assert calls_of(genotypes).tolist() == TABLE_CALLS
+
+
+def test_columns_left_out_and_rounded_ids_draw_warnings():
+    described, rounded = read({"g": b"id,sex,m1\n2.76001E+14,1,0\n"}).warnings
+    assert "Not read as markers: 'sex'" in described
+    assert "rounded these IDs: 2.76001E+14" in rounded
 
 
 def test_markers_in_rows_when_told():
@@ -177,6 +186,12 @@ def test_blupf90_maps(row):
     assert read(w.blupf90(S) | {"map.txt": listed}).genotypes.markers.names.tolist() == S.names
 
 
+def test_a_numbered_blupf90_map_may_be_in_another_order_than_the_calls():
+    listed = w.lines([k + 1, 1, 900 - k, name] for k, name in reversed(list(enumerate(S.names))))
+    markers = read(w.blupf90(S) | {"map.txt": listed}).genotypes.markers
+    assert (markers.names.tolist(), markers.positions[0]) == (S.names, 900)
+
+
 @pytest.mark.parametrize(
     ("files", "message"),
     [
@@ -184,6 +199,11 @@ def test_blupf90_maps(row):
         ({"g": b"id,m1,m2\n"}, "no animals"),
         ({"g": b"\x89PNG\0\0"}, "No file of calls was recognised"),
         ({"g": w.counts(S)["g.csv"].split(b"\n", 1)[1]}, "expected a header"),
+        ({"g": b"101,0,1,2\n102,1,1,0\n"}, "expected a header"),
+        ({"g": b"m1,m2,m3\n0,1,2\n"}, "the first column, 'm1', seems to hold calls"),
+        ({"g": b"id,born,milk\na,2020-03-01,9500\n"}, "send them as phenotypes"),
+        ({"g": b"id,m1\n2.76E+14,0\n2.76E+14,0\n"}, "several animals with one ID.*rounded"),
+        (edited({"g": TABLE}, b"b,", b"\xc2\xa0,"), "only blanks"),
         ({"a": TABLE, "b": TABLE}, r"2 files of calls \(a, b\)"),
         (edited({"g": TABLE}, b"m2", b""), "marker number 2 has no name"),
         (edited({"g": TABLE}, b"b,", b","), "line 3: the animal has no name"),

@@ -76,6 +76,10 @@ SHEET = {
         CLEAN.replace("2021-03-04", "04MAR2021").replace("2020-12-31", "2020/12/31T00:00:00Z"),
         "Größe born pen\n" + CLEAN.split("\n", 1)[1].replace(",", " "),
         CLEAN.replace("pen\n", "pen\n,cm,,\n"),
+        CLEAN + "Total,-1232.75,,\nMean:,-616.375,,\n",
+        CLEAN.replace("7,-", "\ufeffid,Größe,born,pen\n\u200b7,-"),
+        CLEAN.replace(",", "\t").replace("id", "Calf ID"),
+        CLEAN.replace("2021-03-04", "04.03.21").replace("2020-12-31", "31.12.20"),
         gzip.compress(CLEAN.encode()),
         zipped({"p.csv": CLEAN.encode()})["lab.zip"],
         workbook(Notes={"A1": ["See the next sheet"]}, Data=SHEET),
@@ -95,6 +99,7 @@ def test_a_few_accents_are_enough(label, encoding):
 def test_words_in_records_are_not_taken_for_a_header():
     table = read("tag,kind,x\na,bull,1\nb,cow,2\n").table
     assert (table.animals.tolist(), table.columns) == (["a", "b"], ["kind", "x"])
+    assert read("ease,id,x\nEasy,a,1\nAverage,b,2\n").table.animals.tolist() == ["a", "b"]
     assert read("tag,x,note\na,1,lame; old\nb,2,ok; sold\n").table.columns == ["x", "note"]
 
 
@@ -104,6 +109,22 @@ def test_an_id_may_start_like_a_comment():
 
 def test_classes_that_differ_only_in_case_draw_a_warning():
     assert "both 'North' and 'north'" in read("id,pen\na,North\nb,north\n").warnings[0]
+
+
+def test_whole_numbers_are_one_class_however_written():
+    assert column("1", "1,0", "10", "1,10", "01").labels("x").tolist() == ["1", "1", "10", "1.10", "01"]
+
+
+def test_rows_pasted_twice_draw_a_warning():
+    assert read("id,x,y\na,1,2\na,1,3\nb,1,2\n").warnings == []
+    [warning] = read("id,x,y\na,1,2\nb,1,2\na,1,3\nb,1,2\n").warnings
+    assert "1, such as line 5, which repeats line 3" in warning
+
+
+def test_zeros_far_from_the_other_values_draw_a_warning():
+    rows = [f"a{k},{600 + k if k > 1 else 0},{k},{k % 2}\n" for k in range(20)]
+    [warning] = read("id,weight,age,sick\n" + "".join(rows)).warnings
+    assert "'weight' has 0 in 2 of its records, far from its other values (602 to 619)" in warning
 
 
 def test_columns_are_typed_when_used_and_named_in_any_case():
@@ -122,6 +143,8 @@ def test_the_id_column_is_found_or_named():
     assert read("x,Animal ID,id\n1,a,9\n").table.animals.tolist() == ["a"]
     assert read("x,tag\n1,a\n", id_column="TAG").table.rows() == [{"animal_id": "a", "x": 1}]
     assert "'tag' was taken for the animals' IDs" in read("tag,x\na,1\n").warnings[0]
+    assert "'sample' was taken for the animals' IDs" in read("tag,sample,x\na,s1,1\n").warnings[0]
+    assert read("No,Ear tag,x\n1,501,4\n2,502,5\n").table.animals.tolist() == ["501", "502"]
     assert "rounded these IDs" in read("id,x\n2.76001E+14,1\n").warnings[0]
 
 
@@ -139,6 +162,31 @@ def test_what_is_ambiguous_is_asked_and_the_answer_obeyed():
     with pytest.raises(InputError, match="`sheet` to one of: A, B"):
         read(two)
     assert read(two, sheet="b").table.rows() == ROWS
+
+
+@pytest.mark.parametrize(
+    ("cells", "separator", "decimal", "expected"),
+    [
+        (["9.850", "10.200", "987"], "\t", ",", [9850, 10200, 987]),
+        (["1.234", "1,5", "2,5"], ";", ",", [1234, 1.5, 2.5]),
+        (["1,234", "1.5", "2.5"], ";", ".", [1234, 1.5, 2.5]),
+    ],
+)
+def test_a_mark_that_would_move_a_value_a_thousandfold_is_asked(cells, separator, decimal, expected):
+    with pytest.raises(InputError, match=rf"line 2, column 'x': '{cells[0]}' could be.*`decimal`"):
+        column(*cells, separator=separator)
+    assert column(*cells, separator=separator, decimal=decimal).numbers("x").tolist() == expected
+
+
+def test_a_mark_that_fits_the_column_is_not_asked():
+    assert column("1.234", "987,5", "20").numbers("x").tolist() == [1234, 987.5, 20]
+    assert column("1.234", "2.500", "3", "-999", separator="\t").labels("x").tolist() == ["1.234", "2.500", "3", "-999"]
+
+
+def test_dates_that_may_start_with_a_short_year_are_asked():
+    with pytest.raises(InputError, match=r"'21-03-04' may have the year first.*`day_first`"):
+        column("21-03-04", "20-12-25")
+    assert column("21-03-04", "20-12-25", day_first=True).labels("x").tolist() == ["2004-03-21", "2025-12-20"]
 
 
 def test_a_workbooks_numbers_do_not_depend_on_its_text_cells():
@@ -161,6 +209,11 @@ def test_a_missing_code_is_refused_until_declared(code):
     np.testing.assert_array_equal(column(*cells, missing=[code.split(",")[0]]).numbers("x"), [20.5, 31.2, np.nan, 25])
 
 
+def test_a_heap_of_minus_9_is_a_code_even_among_values_like_it():
+    with pytest.raises(InputError, match=r"'-9' looks like a code for a missing record \(4 such"):
+        column("-12,5", "3,25", "-8,75", *[-9] * 4).numbers("x")
+
+
 def test_minus_999_is_a_value_among_values_like_it():
     values = [-1500, -999, -9, 20, 999, 1800]
     assert column(*values).numbers("x").tolist() == values
@@ -178,6 +231,7 @@ def test_minus_999_is_a_value_among_values_like_it():
         ("id,x,sex\na,1,5,F\nb,2,25,M\n", "decimal commas"),
         ('id,x,note\na,1,"tall\nb,2,ok\n', "line 2: a quote is not closed"),
         ("id,x,X\na,1,2\n", "column 3, 'X'"),
+        (",tag,x\n0,501,4\n1,502,5\n", "only numbers the rows.*`id_column`"),
         ("id,x\n,1\n", "line 2: the record has no ID"),
         ("id,x\na,13/01/2024\nb,01/13/2024\n", "line 3.*another order"),
         (b"\x89PNG\0\0", "not a text table"),

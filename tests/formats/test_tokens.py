@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from app.formats import sources
-from app.formats.genotypes.tokens import CALL, SKIP, TEXT, Layout, blocks, roles
+from app.formats.genotypes.scanner import CALL, SKIP, TEXT
+from app.formats.genotypes.tokens import Layout, blocks, roles
 from app.formats.limits import Limits
 
 

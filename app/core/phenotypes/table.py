@@ -59,6 +59,20 @@ class Table:
         self._refuse(column, _missing_codes(values), "looks like a code for a missing record")
         return values
 
+    def doubtful_codes(self, column: str) -> list[str]:
+        """Warn of 0, −1 or 99 far from a column's other values. They are too often true values to be refused."""
+        cells = self.labels(column)
+        present = [code for code in ("0", "-1", "99") if (cells == code).any()]
+        others = _floats(cells[~np.isin(cells, ["", *present])]) if present else np.empty(0)
+        if len(np.unique(others)) < 10:
+            return []
+        return [
+            f"Column {self.name(column)!r} has {code} in {(cells == code).sum():,} of its records, far from its other "
+            f"values ({others.min():g} to {others.max():g}). If it means no record, empty those cells."
+            for code in present
+            if _gap(float(code), others) > 2 * others.std()
+        ]
+
     def dates(self, column: str) -> np.ndarray:
         """Return datetime64[D], NaT where missing."""
         cells = self.labels(column)
@@ -112,11 +126,14 @@ def _missing_codes(values: np.ndarray) -> np.ndarray:
     if coded.any() and len(others):
         commonest = np.unique(others, return_counts=True)[1].max()
         for code in np.unique(values[coded]):
-            gap = max(others.min() - code, code - others.max())
-            remote = gap > (1 if code <= -999 else 5) * others.std() or code < 0 <= others.min()
-            heaped = code <= -999 and (values == code).sum() > 3 * commonest
+            remote = _gap(code, others) > (1 if code <= -999 else 5) * others.std() or code < 0 <= others.min()
+            heaped = code < 0 and (values == code).sum() > 3 * commonest
             found |= (values == code) & (remote or heaped)
     return found
+
+
+def _gap(code: float, others: np.ndarray) -> float:
+    return float(max(others.min() - code, code - others.max()))
 
 
 def _understood(cells: np.ndarray) -> list[Any]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from app.core.errors import InputError
 from app.core.genotypes.joining import examples
 from app.core.genotypes.sets import Genotypes
+from app.formats import doubts
 from app.formats.genotypes import axiom, bed, blupf90, finalreport, hapmap, ped, raw, spelling, table, vcf
 from app.formats.genotypes.repeats import without_repeats
 from app.formats.genotypes.upload import Upload
@@ -55,7 +56,11 @@ def read_genotypes(
     sources = open_sources(files, limits)
     format, source = _recognise(sources, format)
     upload = Upload(source, [one for one in sources if one is not source], spelling.no_calls(missing))
-    genotypes = without_repeats(FORMATS[format].read(upload), source.name, upload.warnings)
+    genotypes = FORMATS[format].read(upload)
+    if "" in genotypes.animals or "" in genotypes.markers.names:
+        raise InputError(f"{source.name} has an animal or a marker whose name is only blanks. Give it a name.")
+    genotypes = without_repeats(genotypes, source.name, upload.warnings)
+    upload.warnings += doubts.about_ids(genotypes.animals)
     if upload.others:
         upload.warnings.append(f"These files were not used: {examples([one.name for one in upload.others])}.")
     return GenotypeFile(genotypes, format, upload.warnings)

@@ -11,7 +11,8 @@ from app.formats.genotypes import spelling
 from app.formats.genotypes.calls import Calls, Place
 from app.formats.genotypes.grid import read_grid
 from app.formats.genotypes.namings import SecondNaming
-from app.formats.genotypes.tokens import CALL, SKIP, TEXT, Block, Layout, blocks, roles
+from app.formats.genotypes.scanner import CALL, SKIP, TEXT
+from app.formats.genotypes.tokens import Block, Layout, blocks, roles
 from app.formats.genotypes.upload import Upload
 from app.formats.sources import Source
 

@@ -12,7 +12,8 @@ from app.formats import text
 from app.formats.genotypes import spelling
 from app.formats.genotypes.grid import read_columns
 from app.formats.genotypes.maps import located
-from app.formats.genotypes.tokens import SKIP, TEXT, Layout, roles
+from app.formats.genotypes.scanner import SKIP, TEXT
+from app.formats.genotypes.tokens import Layout, roles
 from app.formats.genotypes.upload import Upload
 from app.formats.headers import WHITESPACE
 from app.formats.sources import Source

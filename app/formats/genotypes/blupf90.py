@@ -12,7 +12,8 @@ from app.formats import text
 from app.formats.genotypes import maps
 from app.formats.genotypes.calls import BAD, Place, look_up
 from app.formats.genotypes.grid import read_grid
-from app.formats.genotypes.tokens import TEXT, Block, Layout, roles
+from app.formats.genotypes.scanner import TEXT
+from app.formats.genotypes.tokens import Block, Layout, roles
 from app.formats.genotypes.upload import Upload
 from app.formats.headers import WHITESPACE
 from app.formats.sources import Source

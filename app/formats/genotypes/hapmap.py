@@ -7,7 +7,8 @@ from app.formats import headers, text
 from app.formats.genotypes.calls import Calls
 from app.formats.genotypes.grid import one_field_a_call, read_grid
 from app.formats.genotypes.maps import located
-from app.formats.genotypes.tokens import SKIP, TEXT, Layout, roles
+from app.formats.genotypes.scanner import SKIP, TEXT
+from app.formats.genotypes.tokens import Layout, roles
 from app.formats.genotypes.upload import Upload
 from app.formats.sources import Source
 

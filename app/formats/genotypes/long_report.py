@@ -12,7 +12,8 @@ from app.formats import headers, text
 from app.formats.genotypes.calls import Calls, grown
 from app.formats.genotypes.namings import SecondNaming
 from app.formats.genotypes.register import Register
-from app.formats.genotypes.tokens import CALL, SKIP, TEXT, Block, Layout, blocks, roles
+from app.formats.genotypes.scanner import CALL, SKIP, TEXT
+from app.formats.genotypes.tokens import Block, Layout, blocks, roles
 from app.formats.genotypes.upload import Upload
 
 # Illumina's name for a pair of allele columns, and ours. The first that a file has gives its calls.

@@ -9,12 +9,14 @@ from app.core.genotypes.sets import Markers
 from app.core.phenotypes.table import is_number
 from app.formats import headers, text
 from app.formats.genotypes.grid import read_columns
-from app.formats.genotypes.tokens import SKIP, TEXT, Layout, roles
+from app.formats.genotypes.scanner import SKIP, TEXT
+from app.formats.genotypes.tokens import Layout, roles
 from app.formats.sources import Source
 
 MARKER_NAMES = ("snpid", "snpname", "snp", "marker", "markername", "markerid", "rsid", "rs", "locus")
 CHROMOSOME_NAMES = ("chr", "chrom", "chromosome", "chrid")
 POSITION_NAMES = ("pos", "position", "bp", "basepair")
+_NUMBERED = [3, 1, 2]  # BLUPF90's older map, whose first column is the marker's place among the calls.
 
 
 def resembles(source: Source) -> bool:
@@ -35,11 +37,14 @@ def read(source: Source) -> Markers:
     if at[0] < 0:
         line, at = 0, _unheaded(source, [headers.split(row, separator) for _, row in source.head])
     at = at if min(at) >= 0 else at[:1]
-    layout = Layout(line, separator, roles(*[TEXT if k in at else SKIP for k in range(len(cells))]))
-    columns = dict(zip(sorted(at), read_columns(source, layout, "max_markers"), strict=True))
-    return (
-        located(source, *[columns[k] for k in at]) if len(at) == 3 else Markers(text.names(columns[at[0]], source.name))
-    )
+    numbered = not line and at == _NUMBERED
+    wanted = sorted(at + [0] * numbered)
+    layout = Layout(line, separator, roles(*[TEXT if k in wanted else SKIP for k in range(len(cells))]))
+    columns = dict(zip(wanted, read_columns(source, layout, "max_markers"), strict=True))
+    if len(at) == 1:
+        return Markers(text.names(columns[at[0]], source.name))
+    markers = located(source, *[columns[k] for k in at])
+    return markers.take(np.argsort(_positions(columns[0]), kind="stable")) if numbered else markers
 
 
 def located(source: Source, names: np.ndarray, chromosomes: np.ndarray, positions: np.ndarray) -> Markers:
@@ -61,7 +66,7 @@ def _unheaded(source: Source, rows: list[list[str]]) -> list[int]:
     firsts, seconds = ({row[k] for row in rows} for k in (0, 1))
     if len(seconds) >= len(firsts) or seconds == {"."}:
         return [1, 0, min(width - 1, 3)]
-    return [3 if width == 4 else 0, 1, 2]
+    return _NUMBERED if width == 4 else [0, 1, 2]
 
 
 def _positions(fields: np.ndarray) -> np.ndarray:

@@ -11,8 +11,9 @@ from app.formats.genotypes import maps
 from app.formats.genotypes.bed import pedigree
 from app.formats.genotypes.calls import Calls, Place
 from app.formats.genotypes.grid import read_grid
+from app.formats.genotypes.scanner import SKIP, TEXT
 from app.formats.genotypes.spelling import ALPHABETS
-from app.formats.genotypes.tokens import SKIP, TEXT, Block, Layout, roles
+from app.formats.genotypes.tokens import Block, Layout, roles
 from app.formats.genotypes.upload import Upload
 from app.formats.headers import WHITESPACE
 from app.formats.sources import Source

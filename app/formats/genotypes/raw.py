@@ -11,7 +11,8 @@ from app.formats.genotypes import spelling
 from app.formats.genotypes.bed import pedigree
 from app.formats.genotypes.calls import Calls
 from app.formats.genotypes.grid import one_field_a_call, read_grid
-from app.formats.genotypes.tokens import SKIP, TEXT, Layout, roles
+from app.formats.genotypes.scanner import SKIP, TEXT
+from app.formats.genotypes.tokens import Layout, roles
 from app.formats.genotypes.upload import Upload
 from app.formats.sources import Source
 

@@ -4,9 +4,8 @@ import numpy as np
 
 from app.core.parallel import kernel
 from app.formats.genotypes.calls import grown
+from app.formats.genotypes.scanner import MIX
 from app.formats.genotypes.tokens import Block
-
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Register:
@@ -44,9 +43,9 @@ class Register:
 def _hashes(data: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     keys = np.empty(len(bounds), np.uint64)
     for row in range(len(bounds)):
-        key = _MIX
+        key = MIX
         for p in range(np.uint64(bounds[row, 0]), np.uint64(bounds[row, 1])):
-            key = (key ^ data[p]) * _MIX
+            key = (key ^ data[p]) * MIX
         keys[row] = key
     return keys
 

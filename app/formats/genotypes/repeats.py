@@ -8,6 +8,7 @@ from app.core.errors import InputError
 from app.core.genotypes import letters, packed
 from app.core.genotypes.joining import examples, first_occurrences, merge_rows
 from app.core.genotypes.sets import Genotypes
+from app.formats import doubts
 
 
 def without_repeats(genotypes: Genotypes, file: str, warnings: list[str]) -> Genotypes:
@@ -17,6 +18,8 @@ def without_repeats(genotypes: Genotypes, file: str, warnings: list[str]) -> Gen
         genotypes = _merge_markers(genotypes, file, _first(names, "markers", warnings))
     if len(set(animals.tolist())) < len(animals):
         first = _first(animals, "animals", warnings)
+        if rounded := doubts.about_ids(animals[first != np.arange(len(first))]):
+            raise InputError(f"{file} has several animals with one ID. {rounded[0]}")
         calls = merge_rows(genotypes.calls, first, lambda row: f"{file} has animal {animals[row]} twice")
         kept = np.unique(first)
         parents = None if genotypes.parents is None else genotypes.parents[kept]

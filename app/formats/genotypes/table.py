@@ -5,15 +5,29 @@ from dataclasses import replace
 import numpy as np
 
 from app.core.errors import InputError
+from app.core.genotypes.joining import examples
 from app.core.genotypes.sets import Genotypes, Markers
 from app.formats import headers, text
 from app.formats.genotypes.calls import Calls
 from app.formats.genotypes.grid import one_field_a_call, read_grid
 from app.formats.genotypes.maps import CHROMOSOME_NAMES, MARKER_NAMES, POSITION_NAMES, located
+from app.formats.genotypes.scanner import CALL, SKIP, TEXT
 from app.formats.genotypes.spelling import NO_CALLS, whole_call
-from app.formats.genotypes.tokens import CALL, SKIP, TEXT, Layout, roles
+from app.formats.genotypes.tokens import Layout, roles
 from app.formats.genotypes.upload import Upload
 from app.formats.sources import Source
+
+# Headings of columns about the animal. Sex, as 1 or 2, would pass for a marker.
+_DESCRIPTIONS = (
+    *headers.ID_NAMES, "fid", "family", "name", "samplename", "sex", "gender", "breed", "herd", "group", "population",
+    "pat", "mat", "sire", "dam", "birthdate", "phenotype", "chip", "callrate", "note", "notes", "comment", "comments",
+    "remark", "remarks",
+)  # fmt: skip
+_ADVICE = "Correct it, declare it in `missing`, or remove the column if it is no marker."
+_NOT_CALLS = (
+    "Most of this file's cells are not calls such as 0, 1, 2, AB or AG. If they are records, send them as phenotypes; "
+    "if they are genotypes, send the lab's own file, or check `format` and `missing`."
+)
 
 
 def recognises(source: Source) -> bool:
@@ -32,11 +46,10 @@ def read(upload: Upload) -> Genotypes:
             f"{upload.source.name}: the first column is headed {text.shown(header[0])}, so the rows may be markers. "
             "Set `format` to `transposed_table` if they are, or head that column `animal_id` if they are animals."
         )
-    fields = roles(CALL if header[0] else SKIP, calls=len(header) - 1)  # Row numbers from R or pandas have no heading.
-    fields[0] = SKIP if headers.plain(header[0]) == "fid" else fields[0]
-    fields[headers.find_id_column(header) or 0] = TEXT
+    fields = _roles(upload, header)
     names = text.names([header[k] for k in np.flatnonzero(fields == CALL)], upload.source.name)
     coding = Calls(upload.whole_call)
+    coding.advice = _ADVICE if recognises(upload.source) else _NOT_CALLS
     layout = Layout(skip, separator, fields)
     (animals,), calls = read_grid(upload.source, layout, names, one_field_a_call(coding), by_marker=False)
     markers = Markers(names, coding.finish(calls, len(names), upload.warnings))
@@ -62,6 +75,21 @@ def read_marker_rows(
     return Genotypes(animals, replace(markers, alleles=coding.finish(calls, len(markers), upload.warnings)), calls)
 
 
+def _roles(upload: Upload, header: list[str]) -> np.ndarray:
+    """Take the ID column, pass over row numbers and descriptions at either end, and leave the rest as calls."""
+    fields, at = roles(calls=len(header)), headers.find_id_column(header) or 0
+    ends = [k for k in range(len(header)) if min(k, len(header) - k) < 20 and k != at]
+    described = [k for k in ends if headers.plain(header[k]) in _DESCRIPTIONS]
+    if described:
+        listed = examples([text.shown(header[k]) for k in described])
+        upload.warnings.append(f"The IDs are from column {text.shown(header[at])}. Not read as markers: {listed}.")
+    fields[described] = SKIP
+    if headers.plain(header[0]) in headers.ROW_NUMBER_NAMES:
+        fields[0] = SKIP
+    fields[at] = TEXT
+    return fields
+
+
 def _header(upload: Upload) -> tuple[int, str, list[str]]:
     """Return the header's line, the separator, and one heading for each field of a row."""
     source = upload.source
@@ -72,7 +100,9 @@ def _header(upload: Upload) -> tuple[int, str, list[str]]:
     at = headers.find_header(rows, headers.ID_NAMES + MARKER_NAMES)
     header, body = headers.trimmed(rows[at]), [row for row in rows[at + 1 :] if any(row)]
     sample = header[1:200]
-    if len(header) < 2 or (len(set(sample)) < len(sample) / 2 and upload.whole_call(sample[0]).codings):
+    labelled = headers.find_id_column(header) is not None or headers.plain(rows[at][0]) in ("", *MARKER_NAMES)
+    only_calls = not labelled and _are_calls(upload, sample)
+    if len(header) < 2 or only_calls or (len(set(sample)) < len(sample) / 2 and _are_calls(upload, sample[:1])):
         raise InputError(
             f"{source.name}, line {source.head[at][0]}: expected a header that names the columns of calls, not "
             f"{text.shown(source.head[at][1])}. Add the header, or set `format` if this is not a table."
@@ -81,4 +111,13 @@ def _header(upload: Upload) -> tuple[int, str, list[str]]:
     unheaded = all(len(row) > len(header) for row in body) and any(
         len(headers.trimmed(row)) > len(header) for row in body
     )
+    if body and not (labelled or unheaded) and _are_calls(upload, [row[0] for row in body]):
+        raise InputError(
+            f"{source.name}: the first column, {text.shown(header[0])}, seems to hold calls and not IDs. Add a first "
+            "column of IDs, or head this one `animal_id`."
+        )
     return source.head[at][0], separator, [""] * unheaded + header
+
+
+def _are_calls(upload: Upload, cells: list[str]) -> bool:
+    return all(upload.whole_call(cell).codings for cell in cells)

@@ -15,7 +15,8 @@ from app.formats.genotypes import spelling
 from app.formats.genotypes.calls import BAD, Place, look_up
 from app.formats.genotypes.grid import read_grid
 from app.formats.genotypes.maps import located
-from app.formats.genotypes.tokens import SKIP, TEXT, Block, Layout, roles
+from app.formats.genotypes.scanner import SKIP, TEXT
+from app.formats.genotypes.tokens import Block, Layout, roles
 from app.formats.genotypes.upload import Upload
 from app.formats.sources import Source
 
