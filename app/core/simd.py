@@ -18,7 +18,7 @@ intrinsic: Callable[..., Any] = extending.intrinsic  # Callers omit the first ar
 
 
 class Vector(types.Type):
-    def __init__(self, element: types.Number) -> None:
+    def __init__(self, element: Any) -> None:
         self.element, self.lanes = element, 512 // element.bitwidth
         super().__init__(f"Vector({element})")
 

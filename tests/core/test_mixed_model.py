@@ -128,10 +128,9 @@ def test_the_paths_for_large_data_agree_with_the_exact_one(monkeypatch, kind, co
     assert r(*(plain_g(codes) @ model.solution.dual(0) for model in (exact, large))) > 0.9995
 
 
-def test_reliabilities_from_a_sample_of_the_markers_are_near_the_exact_ones(monkeypatch):
-    herd = simulate_herd(1500, 4000)
+def test_reliabilities_from_a_sample_of_the_markers_are_near_the_exact_ones():
+    herd = simulate_herd(1500, 4 * reliability.N_MARKERS)
     codes, calves = codes_of(herd.genotypes), np.arange(1300, 1500)
-    monkeypatch.setattr(reliability, "N_MARKERS", 700)
     exact, approximate = (
         reliability.prepare_reliability(reference, records_of(herd.phenotypes[:1300]))(reference.candidates(calves))
         for reference in (reference_of(codes), reference_of(codes, np.empty(0, int)))

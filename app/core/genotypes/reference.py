@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -11,9 +12,24 @@ from app.core.genotypes.gram import gram
 from app.core.parallel import in_parallel, kernel, spans
 
 
+class Scored(Protocol):
+    """What kernels, trees and reliabilities need of the animals being scored, from any chip."""
+
+    @property
+    def diagonal(self) -> np.ndarray:
+        """Gᵢᵢ."""
+
+    @property
+    def relationships(self) -> Callable[[np.ndarray], np.ndarray]:
+        """Their rows of G against some reference rows."""
+
+    def sampled(self, markers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return Z as floats at some markers, and Gᵢᵢ as those markers alone give it."""
+
+
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """Animals to score: their centred calls, and their rows of G against any reference rows."""
+    """Animals to score that have the reference's own markers."""
 
     z: Centred
     relationships: Callable[[np.ndarray], np.ndarray]
@@ -23,7 +39,6 @@ class Candidates:
         return self.z.diagonal
 
     def sampled(self, markers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return Z as floats at some markers, and Gᵢᵢ as those markers alone give it."""
         z = self.z.on_markers(markers)
         return z.dense(), z.diagonal
 

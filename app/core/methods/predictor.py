@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from app.core.genotypes import packed
-from app.core.genotypes.reference import Candidates, Reference
+from app.core.genotypes.reference import Candidates, Reference, Scored
 from app.core.parallel import kernel
 
 
@@ -48,8 +47,8 @@ class Gaussian:
     gamma: float
     weights: np.ndarray
 
-    def __call__(self, animals: Candidates) -> np.ndarray:
-        products, lengths = animals.relationships(self.rows).astype(float), animals.z.diagonal
+    def __call__(self, animals: Scored) -> np.ndarray:
+        products, lengths = animals.relationships(self.rows).astype(float), animals.diagonal
         if self.basis is not None:
             products, lengths = products @ self.basis, np.einsum("ij,ij->i", products, products)
         return np.exp(self.gamma * (2 * products - self.lengths - lengths[:, None])) @ self.weights
@@ -65,27 +64,21 @@ class Forest:
     children: np.ndarray  # (n_nodes, 2); −1 at a leaf.
     weights: np.ndarray  # A leaf's share of the prediction.
 
-    def __call__(self, animals: Candidates) -> np.ndarray:
-        calls, centres = packed.unpack(animals.z.calls, animals.z.n_markers), animals.z.centres
-        return self.weights[_leaves(calls, centres, self.roots, self.markers, self.thresholds, self.children)].sum(1)
+    def __call__(self, animals: Scored) -> np.ndarray:
+        used, columns = np.unique(self.markers, return_inverse=True)
+        leaves = _leaves(animals.sampled(used)[0], self.roots, columns, self.thresholds, self.children)
+        return self.weights[leaves].sum(axis=1)
 
 
 @kernel
 def _leaves(
-    calls: np.ndarray,
-    centres: np.ndarray,
-    roots: np.ndarray,
-    markers: np.ndarray,
-    thresholds: np.ndarray,
-    children: np.ndarray,
+    Z: np.ndarray, roots: np.ndarray, columns: np.ndarray, thresholds: np.ndarray, children: np.ndarray
 ) -> np.ndarray:
-    leaves = np.empty((len(calls), len(roots)), np.int64)
-    for i in range(len(calls)):
+    leaves = np.empty((len(Z), len(roots)), np.int64)
+    for i in range(len(Z)):
         for tree, node in enumerate(roots):
             while children[node, 0] >= 0:
-                call = calls[i, markers[node]]
-                z = 0.0 if call == packed.MISSING else call - 1.0 - centres[markers[node]]
-                node = children[node, int(z > thresholds[node])]
+                node = children[node, int(Z[i, columns[node]] > thresholds[node])]
             leaves[i, tree] = node
     return leaves
 
@@ -118,6 +111,11 @@ class Predictor:
     def marker_effects(self) -> np.ndarray | None:
         return next((part.weights for part in self.parts if isinstance(part, MarkerEffects)), None)
 
+    @property
+    def curved(self) -> list[Gaussian | Forest]:
+        """The parts that are not linear in the calls."""
+        return [part for part in self.parts if isinstance(part, Gaussian | Forest)]
+
     def column(self, index: int) -> "Predictor":
         parts = [replace(part, weights=part.weights[:, index].copy()) for part in self.parts]
         return Predictor(float(self.intercept[index]), parts)
@@ -130,8 +128,8 @@ class Predictor:
             for part in self.parts
             if isinstance(part, Relatives)
         ]
-        others: list[Part] = [part for part in self.parts if isinstance(part, Gaussian | Forest)]
-        return Predictor(self.intercept, [MarkerEffects(np.sum(effects, axis=0)), *others] if effects else others)
+        linear = [MarkerEffects(np.sum(effects, axis=0))] if effects else []
+        return Predictor(self.intercept, [*linear, *self.curved])
 
     def to_state(self) -> dict[str, Any]:
         names = {kind: name for name, kind in KINDS.items()}

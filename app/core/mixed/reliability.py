@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 
-from app.core.genotypes.reference import Reference
+from app.core.genotypes.reference import Reference, Scored
 from app.core.mixed.animal_model import AnimalModel, animal_model, fixed_design
 from app.core.mixed.multi_trait import MultiTrait, multi_trait
 from app.core.mixed.system import added
@@ -17,15 +17,6 @@ from app.core.phenotypes.records import Records, incidence
 N_MARKERS = 5000  # The most that marker-space reliabilities use; with more in the model they are approximate.
 MAX_LEVELS = 5000  # A random effect with more classes counts as residual here.
 PANEL = 512
-
-
-class Scored(Protocol):
-    """What reliabilities need of the animals being scored."""
-
-    @property
-    def diagonal(self) -> np.ndarray: ...
-    def relationships(self, rows: np.ndarray) -> np.ndarray: ...
-    def sampled(self, markers: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
 
 
 @dataclass(frozen=True, eq=False)

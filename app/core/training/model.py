@@ -23,7 +23,7 @@ from app.core.training.projection import Projector
 FORMAT = 1
 FULL_COVERAGE = 0.9  # From here up, no-calls are filled with means; below it, the animal is projected and flagged.
 MIN_COVERAGE = 0.05
-BATCH = 2048
+BATCH = 1024
 OVERVIEW_SIZE = 1000
 
 
@@ -116,11 +116,11 @@ class Model:
         """
         sample = np.sort(np.random.default_rng(0).permutation(len(self.state["pool"]))[:OVERVIEW_SIZE])
         z = self._kept.take(self._places[self.state["pool"][sample]])
-        G = gram(z)
+        animals, G = self._candidates(z), gram(z)
         values, vectors = linalg.eigh(G, subset_by_index=[len(G) - 2, len(G) - 1])
         return self.state["held_out"] | {
-            "gebv": self.state["pool_gebvs"][sample],
-            "reliability": np.nan_to_num(self._reliability(self._candidates(z))).clip(0, 0.999),
+            "gebv": self._predictor(animals),
+            "reliability": np.nan_to_num(self._reliability(animals)).clip(0, 0.999),
             "components": (vectors * np.sqrt(abs(values)))[:, ::-1],
             "component_shares": values[::-1] / np.trace(G),
         }
@@ -136,6 +136,6 @@ class Model:
 
     @cached_property
     def _projector(self) -> Projector:
-        rows, gebvs = self.state["pool"], self.state["pool_gebvs"]
+        rows = self.state["pool"]
         pool = self._candidates(self._kept.take(self._places[rows]))
-        return Projector(pool, rows, gebvs, self._predictor.marker_effects, self.state["heritability"])
+        return Projector(pool, rows, self._predictor, self.state["heritability"])

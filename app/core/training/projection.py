@@ -3,9 +3,10 @@
 An animal with calls z at the markers S is written as a blend of pool animals, w = (Z_S Z_S′ + λI)⁻¹Z_S z. Its own calls
 meet the marker effects β directly, and the blend supplies the rest:
 
-    GEBV = z′β_S + w′(ĝ − Z_S β_S),
+    GEBV = z′β_S + w′(Zβ − Z_S β_S),
 
-with ĝ the pool's full-chip GEBVs. This is the best linear prediction of the full-chip GEBV, for any method.
+the best linear prediction of the full-chip GEBV. Kernels and trees are evaluated on the blend itself: the pool's GEBVs
+from them fit their own records too closely to be blended.
 """
 
 from collections.abc import Iterator
@@ -19,10 +20,14 @@ from app.core.genotypes import packed
 from app.core.genotypes.centred import Centred
 from app.core.genotypes.gram import gram
 from app.core.genotypes.reference import Candidates
+from app.core.methods.predictor import Predictor
 
 POOL_SIZE = 5000
 TUNING_SIZE = 1500
-RIDGES = np.geomspace(3e-3, 30, 21)  # In units of G.
+RIDGES = np.geomspace(3e-3, 30, 61)  # In units of G.
+# Calves are a generation further from the pool than its own members are, and need more shrinkage. So the ridge is the
+# largest whose error is within this share of the least.
+CAUTION = 0.03
 # Animals share a factorisation if none lacks more than MAX_GAP of their joint markers, and the markers that any of them
 # lacks, times the pool's size, stay under MAX_CELLS.
 MAX_GAP = 600
@@ -31,7 +36,7 @@ MAX_CELLS = 2**26
 
 @dataclass(frozen=True, eq=False)
 class Blends:
-    """Projected animals as reliabilities see them: their own calls, and the blend of the pool at the other markers."""
+    """Projected animals: their own calls, and the blend of the pool at the other markers."""
 
     z: Centred
     called: np.ndarray  # (n_animals, n_markers)
@@ -53,20 +58,18 @@ class Blends:
         return G
 
     def sampled(self, markers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        blend = self.weights @ self.pool.z.on_markers(markers).dense()
+        blend = self.pool.z.on_markers(markers).transposed_times(self.weights.T).T.astype(np.float32)
         return np.where(self.called[:, markers], self.z.on_markers(markers).dense(), blend), self.diagonal
 
 
 class Projector:
-    """`rows` are the pool's reference rows, in order, and `heritability` is that of the records behind `gebvs`."""
+    """`rows` are the pool's reference rows, in order, and `heritability` is that of the records behind `predictor`."""
 
-    def __init__(
-        self, pool: Candidates, rows: np.ndarray, gebvs: np.ndarray, effects: np.ndarray | None, heritability: float
-    ) -> None:
-        self.pool, self.rows, self.heritability = pool, rows, heritability
+    def __init__(self, pool: Candidates, rows: np.ndarray, predictor: Predictor, heritability: float) -> None:
+        self.pool, self.rows, self.predictor, self.heritability = pool, rows, predictor, heritability
+        effects = predictor.marker_effects
         self.effects = np.zeros(pool.z.n_markers) if effects is None else effects
-        self.centre = np.mean(gebvs - pool.z.times(self.effects))  # The GEBV of an animal with average calls.
-        self.gebvs = gebvs - self.centre
+        self.gebvs = pool.z.times(self.effects)
         self._ridges: dict[int, float] = {}
 
     def project(self, z: Centred) -> tuple[np.ndarray, Blends]:
@@ -80,7 +83,8 @@ class Projector:
             ridge = ridges[bands == band] = self._ridges[band]
             for group in self._groups(called, np.flatnonzero(bands == band)):
                 gebvs[group], weights[group] = self._project_group(z.take(group), called[group], ridge)
-        return gebvs, Blends(z, called, weights, ridges, self.pool, self.rows)
+        blends = Blends(z, called, weights, ridges, self.pool, self.rows)
+        return gebvs + self.predictor.intercept + sum(part(blends) for part in self.predictor.curved), blends
 
     def _tuned_ridge(self, coverage: float) -> float:
         """Return the λ that best projects onto a random chip of this coverage, for animals that a model has not seen.
@@ -97,8 +101,8 @@ class Projector:
         rest = (G - G_chip * chip.scale / z.scale) @ linalg.solve_triangular(root, rng.normal(size=(n, 64)))
         values, vectors = linalg.eigh(G_chip[:n], driver="evd")
         unseen, seen = G_chip[n:] @ vectors, vectors.T @ rest[:n]
-        errors = [np.sum((rest[n:] - unseen / (values + ridge) @ seen) ** 2) for ridge in RIDGES]
-        return RIDGES[np.argmin(errors)] * chip.scale
+        errors = np.array([np.sum((rest[n:] - unseen / (values + ridge) @ seen) ** 2) for ridge in RIDGES])
+        return float(RIDGES[errors <= (1 + CAUTION) * errors.min()].max() * chip.scale)
 
     def _groups(self, called: np.ndarray, animals: np.ndarray) -> Iterator[np.ndarray]:
         bits, counts = np.packbits(called, axis=1), called.sum(axis=1)
@@ -129,7 +133,7 @@ class Projector:
 
         rest = whiten(self.gebvs - pool.times(self.effects[joint]))
         T = whiten(pool.scale * gram(animals, pool, dtype=np.float64))
-        gebvs = self.centre + z.times(self.effects)
+        gebvs = z.times(self.effects)
         H = whiten(self.pool.z.on_markers(varying).dense().T.astype(float, order="C")) if len(varying) else T[:0]
         for i, t in enumerate(T):
             gaps = np.flatnonzero(~called[i, varying])

@@ -108,12 +108,9 @@ def _held_out(outcomes: list[Outcome]) -> dict[str, np.ndarray]:
 
 def _freeze(plan: Plan, reference: Reference, predictor: Predictor) -> dict[str, Any]:
     """The state keeps the calls of the animals that predictions are measured against, then of the projection's pool."""
-
-    def predict(rows: np.ndarray) -> np.ndarray:
-        return np.concatenate([predictor(reference.candidates(rows[span])) for span in spans(len(rows), 4096)])
-
     measured, reliability = plan.records.animals, prepare_reliability(reference, plan.records)
-    gebvs, relatives = predict(measured), np.union1d(predictor.rows, reliability.rows)
+    gebvs = np.concatenate([predictor(reference.candidates(measured[span])) for span in spans(len(measured), 2048)])
+    relatives = np.union1d(predictor.rows, reliability.rows)
     shuffled = np.random.default_rng([plan.spec.seed, 3]).permutation(len(reference.z))
     pool = np.sort(shuffled[np.argsort(~np.isin(shuffled, measured), kind="stable")][:POOL_SIZE])
     rows = np.r_[relatives, np.setdiff1d(pool, relatives)]
@@ -129,7 +126,6 @@ def _freeze(plan: Plan, reference: Reference, predictor: Predictor) -> dict[str,
         "rows": rows,
         "n_relatives": len(relatives),
         "pool": pool,
-        "pool_gebvs": predict(pool) - gebvs.mean(),
         "measured_gebvs": np.sort(gebvs - gebvs.mean()),
         "excluded": plan.selection.excluded,
     }
