@@ -3,11 +3,11 @@
     python -m benchmarks.readers [--animals 1000] [--markers 50000] [--formats finalreport vcf table]
 
 Each file is also uploaded at a tenth of its rows, to show that time grows in proportion. The full FinalReport takes
-2.2 GB of disk, and as much again while it is uploaded; pandas needs several GB of memory for it.
+2.2 GB of disk, and as much again while it is uploaded; pandas needs several GB of memory for it. The VCF case
+needs bcftools on the path.
 """
 
 import argparse
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -73,8 +73,6 @@ def pandas_seconds(path: Path, options: str = "") -> float:
 
 def bcftools_seconds(path: Path) -> float:
     """Uncompressed BCF is bcftools' cheapest output, so this is nearly all parsing."""
-    if not shutil.which("bcftools"):
-        return float("nan")
     start = time.perf_counter()
     subprocess.run(["bcftools", "view", "-Ou", path], stdout=subprocess.DEVNULL, check=True)
     return time.perf_counter() - start

@@ -204,6 +204,7 @@ def test_a_numbered_blupf90_map_may_be_in_another_order_than_the_calls():
         ({"g": b"id,born,milk\na,2020-03-01,9500\n"}, "send them as phenotypes"),
         ({"g": b"id,m1\n2.76E+14,0\n2.76E+14,0\n"}, "several animals with one ID.*rounded"),
         (edited({"g": TABLE}, b"b,", b"\xc2\xa0,"), "only blanks"),
+        ({"g.tped": b"1 m1 0 1 A A\n", "g.tfam": b"f a 0 0 1 -9\n"}, "g.tped is in a format that is not read"),
         ({"a": TABLE, "b": TABLE}, r"2 files of calls \(a, b\)"),
         (edited({"g": TABLE}, b"m2", b""), "marker number 2 has no name"),
         (edited({"g": TABLE}, b"b,", b","), "line 3: the animal has no name"),

@@ -40,8 +40,8 @@ def comparable(theirs: Markers, ours: Markers) -> list[tuple[str, str]]:
     pairs = [(a, b) for a in theirs.alleles for b in ours.alleles if "ab" not in (a, b)]
     if not pairs:
         raise InputError(
-            "One side names its alleles A and B and the other by nucleotide, and nothing says which nucleotide is A. "
-            "Send the genotypes in the same coding as the reference, or as a long FinalReport that has both."
+            "One side names its alleles A and B (or 1 and 2) and the other by nucleotide, and nothing says which "
+            "nucleotide is A. Send the genotypes in the reference's coding, or as a long FinalReport that has both."
         )
     return pairs
 

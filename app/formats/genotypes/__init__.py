@@ -34,6 +34,8 @@ FORMATS = {
     "table": Format(table.recognises, table.read),
     "transposed_table": Format(table.recognises, table.read_transposed),
 }
+# Relatives of those formats, which their readers would refuse with a misleading message.
+_NOT_READ = (".tped", ".traw", ".pgen", ".bcf")
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,8 @@ def read_genotypes(
 
 
 def _recognise(sources: list[Source], format: str | None) -> tuple[str, Source]:
+    if format is None and (unread := [one.name for one in sources if one.suffix in _NOT_READ]):
+        raise InputError(f"{unread[0]} is in a format that is not read. Send a VCF, or PLINK's .bed, .bim and .fam.")
     for name in [format] if format else FORMATS:
         found = list(filter(FORMATS[name].recognises, sources))
         if len(found) > 1:
