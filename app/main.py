@@ -2,9 +2,8 @@
 
 import asyncio
 import contextlib
-import logging
 import threading
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
@@ -18,16 +17,14 @@ from app.api.observer import Observer
 from app.api.problems import install_problems
 from app.core.training.warm import warm_up
 from app.health.metrics import make_registry
+from app.jobs.background import running
 from app.jobs.queue import Queue
 from app.jobs.worker import Worker
 from app.routers import ROUTERS
 from app.settings import Settings
 from app.store.store import Store
 from app.store.upgrade import VERSION
-from app.store.upkeep import Upkeep
 from app.web.error_pages import ErrorPages
-
-log = logging.getLogger(__name__)
 
 WARM_UP_SECONDS = 10  # Cached kernels load well within this. The first compilation goes on in the background.
 
@@ -61,22 +58,6 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.add_middleware(Observer, registry=app.state.metrics)
     app.add_middleware(ErrorPages)  # The last added is the first to run.
     return app
-
-
-@contextlib.contextmanager
-def running(queue: Queue, stopping: threading.Event) -> Iterator[Worker | None]:
-    """Migrate, then keep up all that works in the background, for a server or a worker on its own."""
-    store = queue.store
-    with contextlib.ExitStack() as stack:
-        stack.callback(store.close)
-        store.open()
-        queue.migrate()
-        stack.enter_context(Upkeep(store).running())
-        worker = None
-        if store.settings.worker:
-            worker = Worker(queue, stopping)
-            stack.enter_context(worker.running())
-        yield worker
 
 
 @contextlib.asynccontextmanager

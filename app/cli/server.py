@@ -34,8 +34,8 @@ def worker(data_dir: DataDir = None) -> None:
     settings = load_settings(data_dir=data_dir, worker=True)
     prepare(settings)
 
+    from app.jobs.background import running
     from app.jobs.queue import Queue
-    from app.main import running
 
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
