@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 
 from app import errors, logs
 from app.core.errors import InputError, TooLargeError
-from app.store.database import OUTAGES
+from app.store.database import OUTAGES, log_failure
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class Problem(BaseModel):
 def problem_response(error: Exception) -> Response:
     status, detail = explain(error)
     if status >= 500 and not isinstance(error, HTTPException):  # Those are the readiness check's answers.
-        log.error("A request failed", exc_info=error)
+        log_failure(log, "A request failed", error)
     detail = detail.encode(errors="replace").decode()
     problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, request_id=logs.request_id.get())
     headers = error.headers if isinstance(error, HTTPException) and error.headers else HEADERS.get(status)
@@ -97,6 +97,8 @@ def describe_invalid(found: Sequence[Mapping[str, Any]]) -> str:
             message = "required, but not given" if place else "The request needs a body"
         elif isinstance(item.get("input"), bytes) and item["type"] == "model_attributes_type":
             message = "Send the body as JSON, with the header Content-Type: application/json"
+        elif item["type"] in ("model_type", "model_attributes_type"):
+            message = "Give a JSON object, in braces"
         sentences.append(f"{place}: {message}." if place else f"{message}.")
     return " ".join(sentences) + (f" There are {len(found) - 5} more faults." if len(found) > 5 else "")
 

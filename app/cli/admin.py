@@ -25,7 +25,8 @@ def create(
     """Make a key, and print it this once. From then on every request needs a key."""
     from app.keys.service import create_key
 
-    with _opened(data_dir) as store:
+    with using_store(load_settings(data_dir=data_dir)) as store:
+        store.open()
         key, secret = create_key(store, name=name, role=role)
     typer.echo(f"Made the {role} key {key.id} for {store.files.root}. It is shown only now:", err=True)
     typer.echo(secret)
@@ -36,7 +37,7 @@ def list_(data_dir: DataDir = None) -> None:
     """List the keys, without their secrets."""
     from app.keys.service import list_keys
 
-    with _opened(data_dir) as store:
+    with _existing(data_dir) as store:
         for key in list_keys(store):
             state = "revoked" if key.revoked_at else "active"
             typer.echo(f"{key.id}  {key.role:<7}  {state:<7}  {key.created_at:%Y-%m-%d}  {key.name}")
@@ -47,7 +48,7 @@ def revoke(id: Annotated[str, typer.Argument(help="From `herdcast keys list`.")]
     """Revoke a key, from the next request on."""
     from app.keys.service import revoke_key
 
-    with _opened(data_dir) as store:
+    with _existing(data_dir) as store:
         revoke_key(store, id)
     typer.echo(f"Revoked {id}.")
 
@@ -73,7 +74,8 @@ def restore(source: Annotated[Path, typer.Argument(help="A backup's directory.")
 
 
 @contextlib.contextmanager
-def _opened(data_dir: Path | None) -> Iterator["Store"]:
+def _existing(data_dir: Path | None) -> Iterator["Store"]:
     with using_store(load_settings(data_dir=data_dir)) as store:
+        store.files.check_exists()  # Or a mistyped directory would be made, and would seem to have no keys.
         store.open()
         yield store

@@ -1,6 +1,8 @@
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, FailFast, Field, StrictInt, StrictStr, WrapValidator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, FailFast, Field, WrapValidator
+
+CALL_TYPES = (int, str, type(None))
 
 
 def _at_a_glance(*types: type) -> WrapValidator:
@@ -8,6 +10,18 @@ def _at_a_glance(*types: type) -> WrapValidator:
     return WrapValidator(
         lambda items, check: items if type(items) is list and set(map(type, items)) <= set(types) else check(items)
     )
+
+
+def _call(value: object) -> object:
+    """pandas and numpy write whole numbers as 2.0 wherever one call is missing."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if type(value) not in CALL_TYPES:
+        raise ValueError("This is not a call. Give 0, 1 or 2, or letters, and null for no call")
+    return value
+
+
+Call = Annotated[int | str | None, BeforeValidator(_call)]
 
 
 class StoredAnimals(BaseModel):
@@ -20,7 +34,7 @@ class InlineAnimal(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     id: str
-    calls: Annotated[list[StrictInt | StrictStr | None], FailFast(), _at_a_glance(int, str, type(None))] = Field(
+    calls: Annotated[list[Call], FailFast(), _at_a_glance(*CALL_TYPES)] = Field(
         description="One for each marker: 0, 1 or 2, or a pair of letters such as AB; null for no call."
     )
 

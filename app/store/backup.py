@@ -24,8 +24,7 @@ def back_up(store: Store, target: Path) -> int:
     """Copy the store as it stood at one moment, while it is in use. Return the number of files."""
     if target.exists():
         raise StorageError(f"{target} exists already. Name a new directory for the backup.")
-    if store.files.read_identity() is None:
-        raise StorageError(f"{store.files.root} is not a herdcast data directory. Check --data-dir.")
+    store.files.check_exists()
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f"{target.name}.partial-", dir=target.parent) as name:
         copy = Store(store.settings.model_copy(update={"data_dir": Path(name) / "data", "database_url": None}))

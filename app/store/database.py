@@ -1,5 +1,6 @@
 """Transactions, the same on SQLite and PostgreSQL: any number of readers, and one writer at a time."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -22,6 +23,14 @@ TAKE_TURN = {
         f"SELECT pg_advisory_xact_lock({WRITE_LOCK})"
     ),
 }
+
+
+def log_failure(log: logging.Logger, message: str, error: Exception) -> None:
+    """An outage fails every call while it lasts, so it gets its cause alone: tracebacks would flood the log."""
+    if isinstance(error, OUTAGES):
+        log.error(message, extra={"fields": {"cause": str(getattr(error, "orig", error))}})
+    else:
+        log.error(message, exc_info=error)
 
 
 def database_url(settings: Settings) -> URL:

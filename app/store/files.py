@@ -119,6 +119,10 @@ class Files:
     def read_identity(self) -> str | None:
         return self._identity.read_text().strip() if self._identity.exists() else None
 
+    def check_exists(self) -> None:
+        if self.read_identity() is None:
+            raise StorageError(f"{self.root} is not a herdcast data directory. Check --data-dir.")
+
     def write_identity(self, identity: str) -> None:
         self._identity.write_text(identity + "\n")
         sync(self._identity)

@@ -19,7 +19,9 @@ ADVICE = {
 def get(db: Session, table: type[R], id: str) -> R:
     row = db.get(table, id)
     if row is None:
-        raise NotFoundError(f"There is no {table.noun} {id[:80]!r}. It may have been deleted; check it in the list.")
+        mixed_up = table.prefix and not id.startswith(f"{table.prefix}_")
+        advice = f"Its ID would start with {table.prefix}_" if mixed_up else "It may have been deleted; check the list"
+        raise NotFoundError(f"There is no {table.noun} {id[:80]!r}. {advice}.")
     return row
 
 

@@ -51,7 +51,7 @@ class Resource(Base):
 
     __abstract__ = True
     noun: ClassVar[str]
-    prefix: ClassVar[str]
+    prefix: ClassVar[str] = ""  # Of the IDs that `new` makes.
 
     id: Mapped[str] = mapped_column(primary_key=True)
     created_at: Mapped[datetime] = mapped_column(default=now)

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 from sqlalchemy import delete, select
 
-from app.store.database import OUTAGES
+from app.store.database import OUTAGES, log_failure
 from app.store.schema import filed_tables
 from app.store.store import Store
 from app.store.tables import Process, Reply, now
@@ -34,8 +34,8 @@ def repeating(action: Callable[[], None], *, seconds: float) -> Iterator[None]:
         while not done.wait(seconds):
             try:
                 action()
-            except Exception:
-                log.exception("Upkeep failed, and will be tried again")
+            except Exception as error:
+                log_failure(log, "Upkeep failed, and will be tried again", error)
 
     thread = threading.Thread(target=loop, daemon=True)
     thread.start()

@@ -87,12 +87,15 @@ def test_a_full_disk_refuses_uploads_and_keeps_serving(client, herd, monkeypatch
     assert store.files.stored() == before and not list(store.files.own_scratch.iterdir())
 
 
-def test_a_full_database_says_so(client, herd):
+def test_a_full_database_says_so(client, herd, caplog):
     data, engine = upload_herd(client, herd), client.app.state.store.engine
     engine.dispose()
     event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA max_page_count = 1"))
     responses = [client.post("/v1/models", json=data | {"name": "x" * 200}) for _ in range(20)]
     assert "disk is full" in refusal(responses[-1], 507)
+    assert {record.fields["cause"] for record in caplog.records if record.levelname == "ERROR"} == {
+        "database or disk is full"
+    }
     assert len(ok(client.get("/v1/jobs"))["items"]) == sum(response.is_success for response in responses)
 
 

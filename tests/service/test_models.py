@@ -37,8 +37,11 @@ def test_a_gebv_is_the_same_however_the_animal_is_sent(client, data, herd):
     shuffled = genotypes_csv(herd.genotypes, slice(None, None, -1), np.random.default_rng(0).permutation(400))
     tolerance = 1e-4 * np.std(list(stored.values()))
     assert gebvs(client.post(path, files={"file": ("calves.csv", shuffled)})) == pytest.approx(stored, abs=tolerance)
-    [(animal, alone)] = gebvs(client.post(path, json=inline_json(herd.genotypes, [150]))).items()
+    body = inline_json(herd.genotypes, [150])
+    [(animal, alone)] = gebvs(client.post(path, json=body)).items()
     assert alone == pytest.approx(stored[animal], abs=tolerance)
+    body["animals"][0]["calls"] = [None if call is None else float(call) for call in body["animals"][0]["calls"]]
+    assert gebvs(client.post(path, json=body)) == {animal: alone}
 
 
 def test_a_rejected_animal_keeps_its_row(client, data, herd):
@@ -58,8 +61,10 @@ def test_bad_predictions_name_the_place(client, data):
     path = f"/v1/models/{train(client, data)}/predictions"
     for body, words in [
         ({"genotypes": "gen_0"}, "no genotype set 'gen_0'"),
-        ({"markers": ["a"], "animals": [{"id": "x", "calls": [1.5]}]}, "animals[0].calls[0]"),
-        ({"markers": ["a"], "animals": [{"id": "x", "calls": [True]}]}, "animals[0].calls[0]"),
+        ({"genotypes": data["phenotypes"]}, "would start with gen_"),
+        ({"markers": ["a"], "animals": [{"id": "x", "calls": [1.5]}]}, "animals[0].calls[0]: This is not a call"),
+        ({"markers": ["a"], "animals": [{"id": "x", "calls": [True]}]}, "animals[0].calls[0]: This is not a call"),
+        ({"markers": ["a"], "animals": [[2]]}, "animals[0]: Give a JSON object"),
         ({"markers": ["a"]}, "animals: required"),
         ({"genotypes": data["genotypes"][0], "markers": []}, "markers: unknown field"),
     ]:

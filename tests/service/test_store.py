@@ -59,6 +59,13 @@ def test_keys_are_made_listed_and_revoked_while_serving(client, tmp_path):
     assert client.get("/v1/phenotypes", headers=headers).status_code == 401
 
 
+@pytest.mark.parametrize("arguments", [("keys", "list"), ("keys", "revoke", "key_1"), ("backup", "unmade")])
+def test_a_mistyped_directory_is_named_and_not_made(tmp_path, arguments):
+    with pytest.raises(StorageError, match="typo is not a herdcast data directory"):
+        command(*arguments, "--data-dir", tmp_path / "typo")
+    assert not (tmp_path / "typo").exists()
+
+
 def test_a_backup_restores_to_either_database(client, herd, tmp_path, make_client, database_url):
     data = upload_herd(client, herd)
     predict = {"url": f"/v1/models/{train(client, data)}/predictions", "json": {"genotypes": data["genotypes"][0]}}
