@@ -110,6 +110,7 @@ class FaultRun:
 
     def disturb(self, n_kills):
         while n_kills > 0:
+            print(f"{n_kills} kills to go", flush=True)
             step = self.random.choice(["genotypes", "genotypes", "phenotypes", "job", "job", "job", "job"])
             if step == "job":
                 n_kills -= self.disturb_job(min(n_kills, self.random.choice([1, 1, 1, 2, 2, 3])))

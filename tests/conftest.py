@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from app.settings import Settings, set_kernel_cache
+from app.settings import set_kernel_cache
 
 ROOT = Path(__file__).parents[1]
 
@@ -41,15 +41,9 @@ def stack():
 @pytest.fixture
 def make_client(tmp_path, stack):
     """`make_client(**settings)` starts an application with no worker; `harness.train` runs its jobs in place."""
-    from fastapi.testclient import TestClient
+    from tests.harness import in_process
 
-    from app.main import create_app
-
-    def make(**settings):
-        app = create_app(Settings(**{"data_dir": tmp_path / "data", "worker": False, "warm_up": False} | settings))
-        return stack.enter_context(TestClient(app, base_url="http://localhost", client=("127.0.0.1", 50000)))
-
-    return make
+    return lambda **settings: stack.enter_context(in_process(**{"data_dir": tmp_path / "data"} | settings))
 
 
 @pytest.fixture

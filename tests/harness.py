@@ -15,6 +15,10 @@ import psutil
 import sqlalchemy as sa
 
 from app.core.genotypes.packed import unpack
+from app.jobs.attempts import Attempt
+from app.jobs.tasks import perform
+from app.main import create_app
+from app.settings import Settings
 
 HERDCAST = [sys.executable, "-m", "app"]
 
@@ -23,6 +27,14 @@ def environment(**settings):
     """The developer's own HERDCAST_* variables must not point a test at real data."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("HERDCAST_")}
     return kept | {f"HERDCAST_{name.upper()}": str(value) for name, value in settings.items() if value is not None}
+
+
+def in_process(**settings):
+    """A client for an application with no worker, which starts when the client is entered."""
+    from fastapi.testclient import TestClient  # It warns when imported, which the benchmarks can do without.
+
+    app = create_app(Settings(**{"worker": False, "warm_up": False} | settings))
+    return TestClient(app, base_url="http://localhost", client=("127.0.0.1", 50000))
 
 
 def run_command(*arguments, **settings):
@@ -178,9 +190,6 @@ def upload_herd(client, herd, measured=slice(None)):
 def finish(client, job_id):
     """Wait for a job. An application under a TestClient has no worker, so its job is run here and now."""
     if app := getattr(client, "app", None):
-        from app.jobs.attempts import Attempt
-        from app.jobs.tasks import perform
-
         store = app.state.store
         if attempt := Attempt.begin(store, job_id):
             with store.files.scratch() as scratch:

@@ -54,7 +54,7 @@ def test_no_request_gets_a_500_or_an_answer_outside_the_schema(server, herd):
                         data if case.path in ("/v1/models", "/v1/studies") else named | {"genotypes": ids["genotypes"]}
                     )
                     case.body.update({name: value for name, value in real.items() if name in case.body})
-            response = case.call_and_validate(base_url=server.url, checks=CHECKS)
+            response = case.call_and_validate(base_url=server.url, checks=CHECKS, timeout=600)
             if response.status_code == 202:
                 client.post(f"/v1/jobs/{response.json()['job_id']}/cancel")
 
