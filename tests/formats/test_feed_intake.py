@@ -42,6 +42,20 @@ def test_the_result_is_ready_to_train_on():
     assert cows.dates("birth_date")[0] == RECORDS.dates("birth_date")[0]
 
 
+def test_headings_may_have_spaces_and_capitals():
+    table = Table(RECORDS.animals, RECORDS.lines, {k.replace("_", " ").title(): v for k, v in RECORDS.cells.items()})
+    np.testing.assert_array_equal(rfi(table), rfi(RECORDS))
+
+
+@pytest.mark.parametrize(("column", "factor"), [("intake", 10), ("body_weight", 10), ("body_weight", 0.1)])
+def test_a_slipped_decimal_mark_draws_a_warning(column, factor):
+    assert residual_feed_intake(RECORDS, Roles()).warnings == []
+    values = RECORDS.numbers(column)
+    values[20] *= factor
+    [warning] = residual_feed_intake(changed(**{column: values}), Roles()).warnings
+    assert f"{column!r}, line 22 (animal C001): {values[20]:g} is far from the other values" in warning
+
+
 def test_every_record_is_used_or_counted():
     days, weights = RECORDS.numbers("days_in_milk"), RECORDS.numbers("body_weight")
     days[:4], weights[4] = (49, 50, 200, 201), 0

@@ -214,6 +214,7 @@ def test_a_numbered_blupf90_map_may_be_in_another_order_than_the_calls():
         ({"g": b"id,m1,m2\na,AG,CC\nb,AC,CC\n"}, "line 3, animal b, marker m1: a third allele, after A and G"),
         ({"g.bed": w.plink(S)["g.bed"]}, r"needs exactly one \.fam"),
         ({"g.bim": w.plink(S)["g.bim"]}, r"\.bed, \.bim and \.fam"),
+        ({"g.fam": w.plink(S)["g.fam"]}, r"\.bed, \.bim and \.fam"),
         (w.plink(S) | {"g.bed": b"\x6c\x1b\x10\0"}, "make-bed"),
         ({"g.ped": w.ped(S)["g.ped"]}, r"needs exactly one \.map"),
         (w.ped(S) | {"g.map": w.ped(S.take(None, range(148)))["g.map"]}, "306 fields, where the 148 markers"),

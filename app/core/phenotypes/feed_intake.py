@@ -25,6 +25,7 @@ FIRST_DAY, LAST_DAY = 50, 200
 AGE_CLASSES = ((24, 25, 26, 27), (36, 37, 38, 39, 40, 41), (49, 50, 51, 52, 57, 62, 70))
 MCAL_PER_PERCENT = {"fat": 0.0929, "protein": 0.0563, "lactose": 0.0395}  # In a kg of milk (NRC 2001).
 _COMPONENTS = ("milk", *MCAL_PER_PERCENT)
+_MEASURED = ("intake", "body_weight", "milk_energy", *_COMPONENTS)
 # A column whose median is outside these is in other units, which would change the result and not merely its scale.
 _UNITS = {"age_at_calving": (15, 200, "months")} | dict.fromkeys(MCAL_PER_PERCENT, (2, 12, "percent"))
 
@@ -72,7 +73,9 @@ def residual_feed_intake(table: Table, roles: Roles) -> FeedIntake:
         raise InputError(f"No record is left to compute RFI from ({reasons}). Check which column plays each role.")
     values = {role: column[used] for role, column in values.items()}
     _check_units(values, columns)
-    warnings: list[str] = []
+    measured = [column for role, column in columns.items() if role in _MEASURED]
+    records = Table(table.animals[used], table.lines[used], {name: table.labels(name)[used] for name in measured})
+    warnings = [warning for name in measured for warning in records.far_values(name)]
     residuals = _residuals(values, warnings)
 
     cows, cow, weeks = np.unique(table.animals[used], return_inverse=True, return_counts=True)
@@ -87,7 +90,9 @@ def residual_feed_intake(table: Table, roles: Roles) -> FeedIntake:
 
 def _columns(table: Table, roles: Roles) -> dict[str, str]:
     given = roles.model_dump()
-    has_energy = "milk_energy" in map(str.casefold, table.columns) and not any(given[role] for role in _COMPONENTS)
+    has_energy = {"milk_energy", "milk energy"} & set(map(str.casefold, table.columns)) and not any(
+        given[role] for role in _COMPONENTS
+    )
     unused = _COMPONENTS if given["milk_energy"] or has_energy else ("milk_energy",)
     columns = {}
     for role in (role for role in given if role not in unused):

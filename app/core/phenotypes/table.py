@@ -42,10 +42,12 @@ class Table:
         return list(self.cells)
 
     def name(self, column: str) -> str:
-        """Return the stored spelling of a column given in any letter case."""
-        for name in self.cells:
-            if name.casefold() == column.strip().casefold():
-                return name
+        """Return the stored spelling of a column given in any letter case, or with underscores for its spaces."""
+        wanted = column.strip().casefold()
+        for spelt in (str.casefold, lambda name: name.casefold().replace(" ", "_")):
+            for name in self.cells:
+                if spelt(name) == wanted:
+                    return name
         raise InputError(f"The phenotypes have no column {column!r}. Their columns are: {', '.join(self.cells)}.")
 
     def labels(self, column: str) -> np.ndarray:
@@ -71,6 +73,17 @@ class Table:
             f"values ({others.min():g} to {others.max():g}). If it means no record, empty those cells."
             for code in present
             if _gap(float(code), others) > 2 * others.std()
+        ]
+
+    def far_values(self, column: str) -> list[str]:
+        """Warn of a few values that lie farther from the rest than the rest spans, as a slipped decimal mark does."""
+        values = _floats(self.labels(column))
+        if not len(far := np.flatnonzero(_far_above(values) | _far_above(-values))):
+            return []
+        return [
+            f"Column {self.name(column)!r}, line {self.lines[far[0]]} (animal {self.animals[far[0]]}): "
+            f"{values[far[0]]:g} is far from the other values, whose median is {np.nanmedian(values):g}"
+            f"{f' ({len(far)} such records)' if len(far) > 1 else ''}. It was used; check it."
         ]
 
     def dates(self, column: str) -> np.ndarray:
@@ -130,6 +143,16 @@ def _missing_codes(values: np.ndarray) -> np.ndarray:
             heaped = code < 0 and (values == code).sum() > 3 * commonest
             found |= (values == code) & (remote or heaped)
     return found
+
+
+def _far_above(values: np.ndarray) -> np.ndarray:
+    """Mark what lies above a gap, within the top 1%, that is wider than the range below it less its bottom 1%."""
+    ordered = np.sort(values[~np.isnan(values)])
+    k = len(ordered) // 100 + 1
+    if len(np.unique(ordered)) < 20:
+        return np.zeros(len(values), bool)
+    below, above = ordered[-k - 1 : -1], ordered[-k:]
+    return values >= above[above - below > below - ordered[k]].min(initial=np.inf)
 
 
 def _gap(code: float, others: np.ndarray) -> float:

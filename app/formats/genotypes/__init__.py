@@ -11,7 +11,7 @@ from app.core.genotypes.sets import Genotypes
 from app.formats import doubts
 from app.formats.genotypes import axiom, bed, blupf90, finalreport, hapmap, ped, raw, spelling, table, vcf
 from app.formats.genotypes.repeats import without_repeats
-from app.formats.genotypes.upload import Upload
+from app.formats.genotypes.upload import COMPANIONS, Upload
 from app.formats.limits import Limits
 from app.formats.sources import Source, open_sources
 
@@ -80,7 +80,7 @@ def _recognise(sources: list[Source], format: str | None) -> tuple[str, Source]:
             )
         if found:
             return name, found[0]
-    if len(sources) == 1 and (format or sources[0].is_text) and sources[0].suffix not in (".bim", ".fam", ".map"):
+    if len(sources) == 1 and (format or sources[0].is_text) and sources[0].suffix not in COMPANIONS:
         return format or "table", sources[0]  # Its reader will say where the fault is.
     raise InputError(
         f"No file of calls was recognised in {examples([one.name for one in sources])}. The formats are "

@@ -14,7 +14,7 @@ from app.formats.genotypes.grid import read_grid
 from app.formats.genotypes.scanner import SKIP, TEXT
 from app.formats.genotypes.spelling import ALPHABETS
 from app.formats.genotypes.tokens import Block, Layout, roles
-from app.formats.genotypes.upload import Upload
+from app.formats.genotypes.upload import COMPANIONS, Upload
 from app.formats.headers import WHITESPACE
 from app.formats.sources import Source
 
@@ -23,7 +23,7 @@ def recognises(source: Source) -> bool:
     """Unlike a table, it has alleles in its first line."""
     cells = source.head[0][1][:2000].split()[6:-1] if source.head else []
     alleles = set(cells) <= {*"ACGTBIDN01234-."} and len(cells) > 2 * len(set(cells))
-    return source.suffix == ".ped" or (alleles and source.suffix not in (".fam", ".bim", ".map"))
+    return source.suffix == ".ped" or (alleles and source.suffix not in COMPANIONS)
 
 
 def read(upload: Upload) -> Genotypes:

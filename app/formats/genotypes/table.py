@@ -14,7 +14,7 @@ from app.formats.genotypes.maps import CHROMOSOME_NAMES, MARKER_NAMES, POSITION_
 from app.formats.genotypes.scanner import CALL, SKIP, TEXT
 from app.formats.genotypes.spelling import NO_CALLS, whole_call
 from app.formats.genotypes.tokens import Layout, roles
-from app.formats.genotypes.upload import Upload
+from app.formats.genotypes.upload import COMPANIONS, Upload
 from app.formats.sources import Source
 
 # Headings of columns about the animal. Sex, as 1 or 2, would pass for a marker.
@@ -32,7 +32,7 @@ _NOT_CALLS = (
 
 def recognises(source: Source) -> bool:
     """Tell a table of calls from the other tables that labs send with it."""
-    if not source.head:
+    if not source.head or source.suffix in COMPANIONS:
         return False
     lines = [line[:2000] for _, line in source.head]
     cells = headers.split(lines[-1], headers.find_separator(lines))[1:]

@@ -8,6 +8,8 @@ from app.formats.genotypes import spelling
 from app.formats.genotypes.spelling import Meaning
 from app.formats.sources import Source
 
+COMPANIONS = (".bim", ".fam", ".map")  # The suffixes of files that list animals or markers, and hold no calls.
+
 
 @dataclass(eq=False)
 class Upload:
