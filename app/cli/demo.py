@@ -9,8 +9,11 @@ import typer
 
 from app.cli import terminal
 from app.cli.local import load_settings
+from app.cli.options import (
+    connected,
+)
 from app.cli.server import prepare
-from app.cli.terminal import connected, say
+from app.cli.terminal import say
 from app.cli.training import describe_model
 from app.errors import ServiceError
 
@@ -50,7 +53,7 @@ def demo(
 
 
 def _show(url: str, directory: Path) -> None:
-    from app.rankings.answers import ranking_table
+    from app.rankings.answers import ranking_brief
 
     try:
         with connected(url) as client:
@@ -65,5 +68,5 @@ def _show(url: str, directory: Path) -> None:
     except ServiceError as error:
         return say(f"Error: {error}")
     typer.echo(f"\nThe top ten of {ranking['animals']} calves. {ranking['direction']}")
-    terminal.print_table(*ranking_table(ranking, brief=True))
+    terminal.print_table(*ranking_brief(ranking))
     typer.echo(f"\nOpen {url} and drop {directory / 'calves.csv'} on the release. Ctrl-C stops the demo.")

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli import terminal
-from app.cli.terminal import AsJson, Better, Url, connected, say, warn
+from app.cli.options import (
+    AsJson,
+    Better,
+    Url,
+    check_output,
+    connected,
+    find,
+    is_model,
+)
+from app.cli.terminal import say, warn
 
 if TYPE_CHECKING:
     from app.releases.answers import ReleaseRead
@@ -25,7 +34,7 @@ def compare(
 ) -> None:
     """Show what a switch from one model to another would change."""
     with connected(url) as client:
-        found = client.compare(old, new, terminal.find(client, "genotypes", genotypes)["id"], better=better)
+        found = client.compare(old, new, find(client, "genotypes", genotypes)["id"], better=better)
     warn(found["warnings"])
     if as_json:
         return terminal.print_json(found)
@@ -63,12 +72,12 @@ def report(
     url: Url = None,
 ) -> None:
     """Save a report as one HTML file."""
-    terminal.check_output(output, (".html", ".htm"), None)
+    check_output(output, (".html", ".htm"), None)
     with connected(url) as client:
         if of.startswith("stu_"):
             html = client.report(of, "studies")
         else:
-            html = client.report(of if terminal.is_model(of) else client.release(of)["model"])
+            html = client.report(of if is_model(of) else client.release(of)["model"])
         output.write_bytes(html.encode())
     say(f"Wrote {output}.")
 

@@ -8,8 +8,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from app.cli import terminal
-from app.cli.terminal import AsJson, Better, Format, GenotypeFiles, Missing, Url, connected, say, warn
+from app.cli.options import (
+    AsJson,
+    Better,
+    Format,
+    GenotypeFiles,
+    Missing,
+    Url,
+    check_output,
+    connected,
+    find,
+    is_model,
+    pairs,
+)
+from app.cli.terminal import say, warn
 from app.predictions.columns import CSV_COLUMNS
+from app.rankings.flags import flag_notes
 
 if TYPE_CHECKING:
     from app.client import Client
@@ -36,11 +50,11 @@ def predict(
     """Give each animal its GEBV and reliability: as a table on a terminal, and otherwise as CSV."""
     from app.spreadsheets import to_csv, to_xlsx
 
-    terminal.check_output(output, (".csv", ".xlsx"), files)
+    check_output(output, (".csv", ".xlsx"), files)
     with connected(url) as client:
         animals = _animals(client, files, genotypes)
         with terminal.progress_bar() as bar:
-            kind: Any = "models" if terminal.is_model(release) else "releases"
+            kind: Any = "models" if is_model(release) else "releases"
             answer = client.predict(release, kind=kind, format=format, missing=missing, progress=bar, **animals)
         rows = [{**row, "model": answer["model"]} for row in (*answer["predictions"], *answer["rejected"])]
         _deliver(
@@ -51,8 +65,9 @@ def predict(
             xlsx=lambda: to_xlsx({"Predictions": (rows, CSV_COLUMNS)}),
             show=lambda: terminal.print_table(answer["predictions"], CSV_COLUMNS),
         )
-    say(f"Scored {len(answer['predictions']):,} with {answer['model']}, which predicts {answer['predicts']} values.")
-    _conclude(answer["warnings"], answer["rejected"], len(answer["predictions"]), strict)
+    predicts = answer["predicts"].replace("_", " ")
+    say(f"Scored {len(answer['predictions']):,} with {answer['model']}, which predicts {predicts} values.")
+    _conclude(answer["warnings"], answer["predictions"], answer["rejected"], strict)
 
 
 def rank(
@@ -69,10 +84,10 @@ def rank(
     url: Url = None,
 ) -> None:
     """Put animals in order, best first: as a table on a terminal, and otherwise as CSV."""
-    from app.rankings.answers import ranking_csv, ranking_table, ranking_xlsx
+    from app.rankings.answers import ranking_brief, ranking_csv, ranking_xlsx
 
-    terminal.check_output(output, (".csv", ".xlsx"), files)
-    goal = terminal.pairs(map(str.strip, by.split(",")), "BY", as_text=True) if "=" in by else by
+    check_output(output, (".csv", ".xlsx"), files)
+    goal: Any = pairs(by.split(","), "BY") if "=" in by else by
     with connected(url) as client:
         animals = _animals(client, files, genotypes)
         with terminal.progress_bar() as bar:
@@ -83,17 +98,17 @@ def rank(
             as_json,
             csv=lambda: ranking_csv(answer),
             xlsx=lambda: ranking_xlsx(answer),
-            show=lambda: terminal.print_table(*ranking_table(answer, brief=True)),
+            show=lambda: terminal.print_table(*ranking_brief(answer)),
         )
     models = ", ".join(term["model"] for term in answer["releases"])
     say(f"Ranked {answer['animals']:,} with {models}. {answer['direction']}")
-    _conclude(answer["warnings"], answer["rejected"], answer["animals"], strict)
+    _conclude(answer["warnings"], answer["ranking"], answer["rejected"], strict)
 
 
 def _animals(client: "Client", files: list[Path] | None, genotypes: str | None) -> dict[str, Any]:
     if bool(files) == bool(genotypes):
-        raise typer.BadParameter("Give either the lab's files or --genotypes.")
-    return {"genotypes": terminal.find(client, "genotypes", genotypes)["id"]} if genotypes else {"files": files}
+        raise typer.BadParameter("After the release, give either the lab's files or --genotypes.")
+    return {"genotypes": find(client, "genotypes", genotypes)["id"]} if genotypes else {"files": files}
 
 
 def _deliver(
@@ -116,10 +131,10 @@ def _deliver(
         typer.echo(csv(), nl=False)
 
 
-def _conclude(warnings: list[str], rejected: Sequence[dict[str, str]], n_scored: int, strict: bool) -> None:
-    warn(warnings)
+def _conclude(warnings: list[str], scored: Sequence[Any], rejected: Sequence[dict[str, str]], strict: bool) -> None:
+    warn(warnings + flag_notes(scored))
     say(*(f"Not scored: {row['animal_id']}. {row['reason']}" for row in rejected[:MAX_REASONS]))
     if len(rejected) > MAX_REASONS:
         say(f"In all, {len(rejected):,} were not scored. The CSV, xlsx and JSON have every reason.")
-    if not n_scored or (strict and rejected):
+    if not scored or (strict and rejected):
         raise typer.Exit(NOT_SCORED)

@@ -1,12 +1,25 @@
 """`herdcast upload`, `feed-intake` and `train`."""
 
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from app.cli import terminal
-from app.cli.terminal import AsJson, Better, Format, GenotypeFiles, Missing, Url, connected, find, pairs, say, warn
+from app.cli.options import (
+    AsJson,
+    Better,
+    Format,
+    GenotypeFiles,
+    Missing,
+    Url,
+    connected,
+    find,
+    json_pairs,
+    pairs,
+)
+from app.cli.terminal import say, warn
 
 if TYPE_CHECKING:
     from app.client.answers import Model, PhenotypeSet
@@ -34,7 +47,8 @@ def upload(
     first = files[0] if files else phenotypes
     if first is None:
         raise typer.BadParameter("Give genotype files, or --phenotypes, or both.")
-    name, answer = name or first.name.partition(".")[0] or first.name, dict[str, Any]()
+    name = name or first.name.partition(".")[0] or first.name
+    answer: dict[str, Any] = {}
     if not files and (missing or format):
         raise typer.BadParameter("--missing and --format are for genotypes. For records, use --missing-record.")
     fields: dict[str, Any] = {"id_column": id_column, "decimal": decimal, "day_first": day_first, "sheet": sheet}
@@ -58,7 +72,7 @@ def feed_intake(
     url: Url = None,
 ) -> None:
     """Turn weekly feed records into residual feed intake, and print the new set's ID."""
-    roles = pairs(role, "--role", as_text=True)
+    roles = pairs(role, "--role")
     with connected(url) as client:
         stored = client.residual_feed_intake(find(client, "phenotypes", records)["id"], **roles)
     _describe_records(stored)
@@ -88,8 +102,8 @@ def train(
     """Train and validate a model, and print its ID. Ctrl-C cancels the job."""
     fields = {"trait": trait, "better": better, "method": method, "weight": weight, "seed": seed, "name": name}
     effects = {"fixed": fixed, "covariates": covariate, "random": random, "helper_traits": helper_trait}
-    groups = {"options": pairs(option, "--option"), "qc": pairs(qc, "--qc")}
-    groups["validation"] = pairs(validation, "--validation", as_text=True)
+    groups = {"options": json_pairs(option, "--option"), "qc": json_pairs(qc, "--qc")}
+    groups["validation"] = pairs(validation, "--validation")
     with connected(url) as client:
         sets = [find(client, "genotypes", given) for given in genotypes]
         records = find(client, "phenotypes", phenotypes or sets[0]["name"])
@@ -107,11 +121,8 @@ def train(
         describe_model(model, client.url)
         terminal.print_answer(model, as_json, model["id"])
         if release:
-            warn(
-                warning
-                for warning in client.release(release, model["id"])["warnings"]
-                if warning not in model["warnings"]
-            )
+            released = client.release(release, model["id"])
+            warn(warning for warning in released["warnings"] if warning not in model["warnings"])
             say(f"Released as {release}.")
 
 
@@ -128,6 +139,7 @@ def describe_model(model: "Model", url: str) -> None:
 
 def _describe_records(stored: "PhenotypeSet") -> None:
     counts = f"{stored['records']:,} records of {stored['animals']:,} animals"
-    say(f"Stored phenotypes {stored['name']!r}: {counts}, with {', '.join(stored['columns'])}.")
+    columns = textwrap.shorten(", ".join(stored["columns"]), 200, placeholder=" and more")
+    say(f"Stored phenotypes {stored['name']!r}: {counts}, with {columns}.")
     say(*(f"Left out {n:,} records: {reason}." for reason, n in (stored["left_out"] or {}).items() if n))
     warn(stored["warnings"])

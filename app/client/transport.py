@@ -18,6 +18,7 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 BUSY = (429, 502, 503, 504)
 MAX_PAUSE_SECONDS = 30
+ADVICE = "Start it with `herdcast serve`, or give its address in HERDCAST_URL."
 
 
 class ApiError(ServiceError):
@@ -81,7 +82,7 @@ class Transport:
                 try:
                     response = self._http.send(built)
                 except httpx.TransportError as error:
-                    failure, pause = f"herdcast does not answer at {self.url} ({error}). {self._advice}", 2.0**attempt
+                    failure, pause = f"herdcast does not answer at {self.url} ({error}). {ADVICE}", 2.0**attempt
                     if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) and not attempt:
                         break
                 else:
@@ -91,20 +92,18 @@ class Transport:
                         raise ApiError(self._detail(response), response.status_code)
                     after = response.headers.get("retry-after", "")
                     failure, pause = self._detail(response), int(after) if after.isdecimal() else 2.0**attempt
-                time.sleep(min(pause, MAX_PAUSE_SECONDS) if attempt < self.retries else 0)
+                if attempt < self.retries:
+                    time.sleep(min(pause, MAX_PAUSE_SECONDS))
         raise UnreachableError(failure)
-
-    _advice = "Start it with `herdcast serve`, or give its address in HERDCAST_URL."
 
     def _detail(self, response: httpx.Response) -> str:
         if response.headers.get("content-type") != "application/problem+json":
             return self._not_ours(response)
-        return response.json()["detail"] + " This client reads it from HERDCAST_API_KEY." * (
-            response.status_code == 401
-        )
+        detail = response.json()["detail"]
+        return f"{detail} This client reads it from HERDCAST_API_KEY." if response.status_code == 401 else detail
 
     def _not_ours(self, response: httpx.Response) -> str:
-        return f"The answer from {self.url}, status {response.status_code}, is not herdcast's. {self._advice}"
+        return f"The answer from {self.url}, status {response.status_code}, is not herdcast's. {ADVICE}"
 
 
 class _Counted(httpx.SyncByteStream):

@@ -4,7 +4,10 @@ from typing import Any
 
 from typing_extensions import TypedDict  # pydantic refuses typing's own before Python 3.12.
 
+from app.rankings.flags import flag_notes
 from app.spreadsheets import to_csv, to_xlsx
+
+Table = tuple[list[dict[str, Any]], list[str]]  # Rows and columns.
 
 BY_TRAIT = {"gebvs": "gebv", "percentiles": "percentile", "reliabilities": "reliability"}
 
@@ -45,31 +48,38 @@ class Ranking(TypedDict):
 
 
 def ranking_csv(ranking: Ranking) -> bytes:
-    """Rejected animals come last. Every row states the direction and the models, since rows get copied alone."""
-    rows, columns = ranking_table(ranking)
-    about = {"direction": ranking["direction"], "models": [term["model"] for term in ranking["releases"]]}
-    return to_csv([row | about for row in rows], [*columns, *about]).encode()
+    return to_csv(*_sheet(ranking)).encode()
 
 
 def ranking_xlsx(ranking: Ranking) -> bytes:
-    rows, columns = ranking_table(ranking)
-    direction = {"direction": ranking["direction"]}
-    sheets: dict[str, Any] = {
-        "Ranking": ([row | direction for row in rows], [*columns, *direction]),
-        "Releases": (ranking["releases"], list(Term.__annotations__)),
-    }
-    if ranking["warnings"]:
-        sheets["Warnings"] = [{"warning": warning} for warning in ranking["warnings"]], ["warning"]
+    sheets: dict[str, Any] = {"Ranking": _sheet(ranking), "Releases": (ranking["releases"], list(Term.__annotations__))}
+    if cautions := ranking["warnings"] + flag_notes(ranking["ranking"]):
+        sheets["Warnings"] = [{"warning": caution} for caution in cautions], ["warning"]
     return to_xlsx(sheets)
 
 
-def ranking_table(ranking: Ranking, *, brief: bool = False) -> tuple[list[dict[str, Any]], list[str]]:
-    """Flat rows and their columns. `brief` is for a terminal: the ranked animals, and what fits on a line."""
+def ranking_brief(ranking: Ranking) -> Table:
+    """The ranked animals, with the columns that fit on a terminal's line."""
+    (rows, by_trait), names = _flat(ranking), [term["release"] for term in ranking["releases"]]
+    figures = ["index", "percentile", *(f"{name}_gebv" for name in names)] if len(names) > 1 else by_trait
+    return rows, ["rank", "animal_id", *figures, "flags"]
+
+
+def _sheet(ranking: Ranking) -> Table:
+    """Rejected animals come last. Every row has the direction, models and warnings, since rows get copied alone."""
+    rows, by_trait = _flat(ranking)
+    about = {
+        "direction": ranking["direction"],
+        "models": [term["model"] for term in ranking["releases"]],
+        "warnings": " ".join(ranking["warnings"]),
+    }
+    columns = ["rank", "animal_id", "index", "percentile", *by_trait, "flags", "reason", *about]
+    return [row | about for row in rows + ranking["rejected"]], columns
+
+
+def _flat(ranking: Ranking) -> Table:
+    """The ranked rows with a column for each release's GEBV, percentile and reliability; and those columns."""
     names = [term["release"] for term in ranking["releases"]]
     spread = {f"{name}_{label}": (key, name) for name in names for key, label in BY_TRAIT.items()}
     ranked: list[Any] = ranking["ranking"]
-    rows = [row | {column: row[key][name] for column, (key, name) in spread.items()} for row in ranked]
-    if brief:
-        several = ["index", "percentile", *(f"{name}_gebv" for name in names)]
-        return rows, ["rank", "animal_id", *(several if len(names) > 1 else spread), "flags"]
-    return rows + ranking["rejected"], ["rank", "animal_id", "index", "percentile", *spread, "flags", "reason"]
+    return [row | {column: row[key][name] for column, (key, name) in spread.items()} for row in ranked], list(spread)

@@ -1,25 +1,19 @@
 """Ranking by the index Σ weight × GEBV. A single trait is an index with a weight of 1 or −1."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from app.api.uploads import Upload
 from app.core.errors import InputError
-from app.core.genotypes import packed
 from app.datasets.schemas import CallsForm
 from app.datasets.service import read_calls
-from app.predictions.candidates import Candidates, from_set
+from app.predictions.candidates import Candidates
+from app.rankings import percentiles
 from app.rankings.answers import Ranked, Ranking, Term
 from app.rankings.schemas import Goal, RankingForm
-from app.rankings.scoring import Scored, places, sign_of
+from app.rankings.scoring import Index, Scored, places, sign_of
 from app.releases.service import Served, serve_named
-from app.reports.verdicts import unfit
+from app.reports.model_verdict import unfit
 from app.store.store import Store
-
-REFERENCE_SAMPLE = 1000  # Leaves an index's percentile a standard error of at most 1.6 points.
-
-Index = list[tuple[Served, float]]
 
 
 def load_index(store: Store, goal: Goal) -> Index:
@@ -43,11 +37,16 @@ def rank_files(store: Store, upload: Upload) -> Ranking:
 
 
 def rank(store: Store, index: Index, candidates: Candidates, *, top: int | None) -> Ranking:
-    names, weights = [served.name for served, _ in index], np.array([weight for _, weight in index])
-    scored = Scored([served for served, _ in index], candidates.genotypes)
-    merit = weights @ scored.gebvs
-    percentiles = np.array([_percentiles(*term, gebvs) for term, gebvs in zip(index, scored.gebvs, strict=True)])
-    overall = percentiles[0].tolist() if len(index) == 1 else _index_percentiles(store, index, merit)
+    models, weights = zip(*index, strict=True)
+    names, scored = [served.name for served in models], Scored(models, candidates.genotypes)
+    merit = scored.merit(weights)
+    by_trait = np.array([percentiles.of_trait(*term, gebvs) for term, gebvs in zip(index, scored.gebvs, strict=True)])
+    overall = by_trait[0].tolist() if len(index) == 1 else percentiles.of_index(store, index, merit)
+    _, values, counts = np.unique(merit, return_inverse=True, return_counts=True)
+    order, tied = np.argsort(places(merit)).tolist(), counts[values] > 1
+    warnings = [warning for term in index for warning in _warnings(*term)] + candidates.warnings
+    if top and (n := np.sum(merit[order[top:]] == merit[order[top - 1 : top]])):
+        warnings.append(f"The list ends in a tie, which leaves out {n:,} just as good as its last. Raise `top`.")
 
     def by_release(values: np.ndarray, row: int) -> dict[str, float]:
         return dict(zip(names, values[:, row].tolist(), strict=True))
@@ -59,11 +58,11 @@ def rank(store: Store, index: Index, candidates: Candidates, *, top: int | None)
             "index": float(merit[row]),
             "percentile": overall[row],
             "gebvs": by_release(scored.gebvs, row),
-            "percentiles": by_release(percentiles, row),
+            "percentiles": by_release(by_trait, row),
             "reliabilities": by_release(scored.reliabilities, row),
-            "flags": scored.flags[row],
+            "flags": [*scored.flags[row], "tied"] if tied[row] else scored.flags[row],
         }
-        for place, row in enumerate(np.argsort(places(merit)).tolist()[:top], 1)
+        for place, row in enumerate(order[:top], 1)
     ]
     return {
         "direction": _direction(index),
@@ -71,34 +70,8 @@ def rank(store: Store, index: Index, candidates: Candidates, *, top: int | None)
         "animals": len(merit),
         "ranking": ranking,
         "rejected": scored.rejected,
-        "warnings": [warning for term in index for warning in _warnings(*term)] + candidates.warnings,
+        "warnings": warnings,
     }
-
-
-def _percentiles(served: Served, weight: float, gebvs: np.ndarray) -> np.ndarray:
-    below = served.model.percentiles(gebvs)
-    low_is_good = weight < 0 or (weight == 0 and served.summary["better"] == "lower")
-    return 100 - below if low_is_good else below
-
-
-def _index_percentiles(store: Store, index: Index, merit: np.ndarray) -> list[float] | list[None]:
-    """Traits are measured on different animals, so the reference is a sample of all that any model was trained on."""
-    ids = sorted({id for served, _ in index for id in served.genotype_sets})
-    sets = [from_set(store, id).genotypes for id in ids]
-    step = -(-sum(len(genotypes.animals) for genotypes in sets) // REFERENCE_SAMPLE)
-    reference: dict[str, float] = {}
-    for genotypes in sets:
-        rows = np.sort(np.random.default_rng(0).permutation(len(genotypes.animals))[::step])
-        calls = packed.take_rows(genotypes.calls, rows)
-        sample = replace(genotypes, animals=genotypes.animals[rows], calls=calls, parents=None)
-        try:
-            scored = Scored([served for served, _ in index], sample)
-        except InputError:  # One model's reference may name alleles in a way that another model cannot read.
-            continue
-        reference |= zip(scored.animals.tolist(), [weight for _, weight in index] @ scored.gebvs, strict=True)
-    if not reference:
-        return [None] * len(merit)
-    return (100 * np.searchsorted(sorted(reference.values()), merit) / len(reference)).tolist()
 
 
 def _direction(index: Index) -> str:

@@ -24,7 +24,7 @@ from app.store.store import Store
 from app.store.tables import now
 
 NAME = re.compile(r"[^\W_][\w.-]{0,63}")
-ID_LIKE = re.compile(r"[a-z]{3}_[0-9a-f]{21}")
+ID_PREFIXES = ("mod_", "stu_")  # Wherever a release is asked for, these mean a model or a study.
 N_PROBES = 4
 
 
@@ -60,10 +60,10 @@ def serve_named(store: Store, name: str) -> Served:
 
 
 def point(store: Store, name: str, model_id: str, *, key_id: str) -> ReleaseRead:
-    if not NAME.fullmatch(name) or ID_LIKE.fullmatch(name):
+    if not NAME.fullmatch(name) or name.startswith(ID_PREFIXES):
         raise InputError(
             f"{name[:80]!r} cannot name a release. Use up to 64 letters, digits, dots, hyphens and underscores, "
-            "starting with a letter or digit, and not an ID."
+            f"starting with a letter or digit, but not with {' or '.join(ID_PREFIXES)}."
         )
     with store.read() as db:
         row = named_in_request(db, ModelRow, model_id)

@@ -2,13 +2,19 @@
 
 import base64
 import io
+import threading
+from collections.abc import Iterable
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+Plot = tuple[str, str, Figure]  # Title, caption and figure.
+
 GREEN, GREY, ORANGE, INK = "#1f6f54", "#8a9490", "#c2651b", "#1d2823"
 COLOURS = (GREEN, GREY, ORANGE, "#3b6ea5", "#8e5aa0", "#b3a125")
 WIDTH, HEIGHT = 4.8, 3.3  # Inches: small, so that the lettering can be read on a phone.
+
+_drawing = threading.Lock()  # matplotlib is not safe from several threads, even on separate figures.
 
 
 def canvas(x_label: str, y_label: str, *, height: float = HEIGHT) -> tuple[Figure, Axes]:
@@ -23,7 +29,7 @@ def canvas(x_label: str, y_label: str, *, height: float = HEIGHT) -> tuple[Figur
 
 def rows_canvas(x_label: str, names: list[str]) -> tuple[Figure, Axes]:
     """A canvas with a row for each name, from the top down."""
-    figure, axes = canvas(x_label, "", height=max(2.0, 1 + 0.32 * len(names)))
+    figure, axes = canvas(x_label, "", height=max(2.2, 1.2 + 0.36 * len(names)))
     axes.set_yticks(range(len(names)), [label(name, 30) for name in names])
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.grid(False, axis="y")
@@ -38,6 +44,12 @@ def label(text: str, length: int = 16) -> str:
     """Users' text, cut short and kept from being read as a formula."""
     text = "".join(letter if letter.isprintable() else " " for letter in text)
     return (text if len(text) <= length else text[: length - 1] + "…").replace("$", r"\$")
+
+
+def drawn(plots: Iterable[Plot]) -> list[tuple[str, str, str]]:
+    """Turn each figure into an image's address. Pass a generator, so that they are also made under the lock."""
+    with _drawing:
+        return [(title, caption, data_url(figure)) for title, caption, figure in plots]
 
 
 def data_url(figure: Figure) -> str:

@@ -12,14 +12,19 @@ from app.reports.figures import COLOURS, GREEN, GREY, ORANGE, canvas, label, leg
 
 MAX_POINTS = 20_000
 MAX_TICKS = 12
+N_PEAKS = 3
+MIN_R_SPAN = 0.05  # Of an axis, or noise would look like a trend.
 
 
 def predicted_against_observed(predicted: np.ndarray, observed: np.ndarray) -> Figure:
+    """Both are deviations from their means."""
     figure, axes = canvas("Predicted, with the record hidden", "Observed")
     shown = np.random.default_rng(0).permutation(len(observed))[:MAX_POINTS]
-    axes.plot(predicted[shown], observed[shown], ".", color=GREEN, markersize=4, alpha=0.45, markeredgewidth=0)
+    size = 6 if len(shown) < 800 else 4
+    axes.plot(predicted[shown], observed[shown], ".", color=GREEN, markersize=size, alpha=0.5, markeredgewidth=0)
     ends = np.array([predicted.min(), predicted.max()])
-    axes.plot(ends, ends - predicted.mean() + observed.mean(), "--", color=ORANGE, label="Slope of 1")
+    axes.plot(ends, ends, "--", color=ORANGE, label="Slope of 1")
+    axes.xaxis.set_major_locator(MaxNLocator(5))
     legend(figure)
     return figure
 
@@ -36,6 +41,7 @@ def accuracy_by_fold(folds: list[dict[str, Any]], method: str, rivals: dict[str,
     names = [label(folds[k]["fold"]) for k in ticks]
     axes.set_xticks(ticks, names, rotation=60 if sum(map(len, names)) > 36 else 0)
     axes.set_xlim(min(-0.6, len(folds) / 2 - 2), max(len(folds) - 0.4, len(folds) / 2 + 1))
+    axes.set_ylim(top=max(axes.get_ylim()[1], 0.5))  # Or a small r would fill the plot as a large one does.
     axes.grid(False, axis="x")
     legend(figure)
     return figure
@@ -45,6 +51,8 @@ def bars(values: Mapping[str, float], x_label: str, pattern: str) -> Figure:
     figure, axes = rows_canvas(x_label, list(values))
     axes.bar_label(axes.barh(range(len(values)), list(values.values()), 0.6, color=GREEN), fmt=pattern, padding=3)
     axes.margins(x=0.2)
+    spare = max(0, 3 - len(values)) / 2  # Or a lone bar would be a block.
+    axes.set_ylim(len(values) - 0.4 + spare, -0.6 - spare)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=all(isinstance(value, int) for value in values.values())))
     return figure
 
@@ -52,6 +60,9 @@ def bars(values: Mapping[str, float], x_label: str, pattern: str) -> Figure:
 def self_training_curve(curve: list[dict[str, Any]], chosen: int) -> Figure:
     figure, axes = canvas("Pseudo-labelled animals", "Correlation in inner folds, r")
     axes.plot([step["pseudo_labelled"] for step in curve], [step["correlation"] for step in curve], "o-", color=GREEN)
+    low, high = axes.get_ylim()
+    margin = max(0, MIN_R_SPAN - (high - low)) / 2
+    axes.set_ylim(low - margin, high + margin)
     axes.axvline(chosen, color=ORANGE, linestyle="--", label=f"Chosen: {chosen:,}")
     legend(figure)
     return figure
@@ -68,10 +79,14 @@ def marker_effects(markers: Markers, effects: np.ndarray) -> Figure:
     order = np.lexsort((np.arange(n) if markers.positions is None else markers.positions, groups))
     sizes, groups = sizes[order], groups[order]
     shown = np.union1d(np.argsort(-sizes)[:MAX_POINTS], np.arange(0, n, -(-n // MAX_POINTS)))
-    figure, axes = canvas("Chromosome" if len(names) > 1 else "Marker, in order", "Size of effect, per allele")
+    figure, axes = canvas(
+        "Chromosome" if len(names) > 1 else "Marker, in the file's order", "Size of effect, per allele"
+    )
     for parity, colour in enumerate((GREEN, GREY)):
         x = shown[groups[shown] % 2 == parity]
         axes.plot(x, sizes[x], ".", color=colour, markersize=3.5, markeredgewidth=0)
+    peaks = np.argsort(-sizes)[:N_PEAKS]
+    axes.scatter(peaks, sizes[peaks], s=14, color=ORANGE, zorder=3)
     if len(names) > 1:
         counts, ticks = np.bincount(groups), dict[float, str]()
         for name, middle in zip(names.tolist(), np.cumsum(counts) - counts / 2, strict=True):

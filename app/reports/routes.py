@@ -1,4 +1,4 @@
-"""The routes import `service` when first called, since matplotlib would slow the start of every server."""
+"""The routes import the reports when first called, since matplotlib would slow the start of every server."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ REPORT: dict[str, Any] = {"response_class": HTMLResponse, "dependencies": [IN_TU
 @models.get("/{id}/report", **REPORT)
 def read_model_report(id: str, model: ModelDep, store: StoreDep) -> Response:
     """A page for a breeder: a verdict, then plots. It is one file, which can be saved and sent on."""
-    from app.reports.service import model_report
+    from app.reports.model_report import model_report
 
     row = store.get(ModelRow, id)
     return page("model_report.html", row=row, summary=row.summary, **model_report(row, model))
@@ -31,7 +31,7 @@ def read_model_report(id: str, model: ModelDep, store: StoreDep) -> Response:
 @studies.get("/{id}/report", **REPORT)
 def read_study_report(id: str, store: StoreDep) -> Response:
     """The study's verdict, plots and results, as one page."""
-    from app.reports.service import study_report
+    from app.reports.study_report import study_report
 
     row = store.get(Study, id)
     if row.status != "succeeded":

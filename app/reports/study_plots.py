@@ -29,11 +29,11 @@ def comparison(results: Rows, measure: str = "correlation") -> Figure:
     return figure
 
 
-def learning_curve(results: Rows, measure: str = "correlation") -> Figure:
+def learning_curve(results: Rows, measure: str = "correlation", name: str = "Mean") -> Figure:
     """`correlation` or `mse` against the number of measured animals, beside GBLUP's if the method is another."""
     rows = sorted(results, key=lambda row: row["size"])
     figure, axes = canvas("Measured animals", AXES[measure])
-    _band(axes, rows, "size", measure, GREEN, "This method, with 95% interval")
+    _band(axes, rows, "size", measure, GREEN, f"{name}, with 95% interval")
     if any(row["gain"] for row in rows):
         gblup = [row[f"gblup_{measure}"] for row in rows]
         axes.plot([row["size"] for row in rows], gblup, ".--", color=GREY, label="GBLUP")

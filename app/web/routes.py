@@ -9,15 +9,18 @@ from sqlalchemy import select
 from app.api.deps import StoreDep
 from app.api.uploads import UploadDep
 from app.core.errors import InputError
+from app.formats.genotypes import FORMATS
 from app.jobs.service import product_of
 from app.jobs.tables import UNFINISHED, Job
 from app.keys import sign_ins
 from app.keys.roles import Role
 from app.models.tables import ModelRow
 from app.rankings.answers import ranking_csv, ranking_xlsx
+from app.rankings.flags import flag_notes
 from app.rankings.service import rank_files
 from app.releases.service import describe
 from app.releases.tables import Release
+from app.reports.model_verdict import unfit
 from app.spreadsheets import decimals_for
 from app.studies.tables import Study
 from app.web.pages import page
@@ -46,6 +49,8 @@ def home(request: Request, store: StoreDep) -> Response:
             models=newest(ModelRow),
             studies=newest(Study) if request.state.caller.role.includes(Role.TRAIN) else [],
             max_listed=MAX_LISTED,
+            formats=FORMATS,
+            unfit=unfit,
             signed_in=sign_ins.COOKIE in request.cookies,
         )
 
@@ -64,6 +69,7 @@ def show_ranking(upload: UploadDep, store: StoreDep) -> Response:
         "ranking.html",
         ranking=ranking,
         shown=shown,
+        cautions=ranking["warnings"] + flag_notes(ranking["ranking"]),
         max_shown=MAX_SHOWN,
         files=[name for name, _ in upload.files],
         index_pattern=_pattern([row["index"] for row in shown]),

@@ -76,6 +76,8 @@ def test_a_dropped_file_is_ranked_and_can_be_downloaded(home, farm, calves, odd_
 def test_an_index_from_picked_plink_files_then_a_refusal_then_signing_out(home, farm):
     form = home.locator("#index")
     form.locator("[name='weight:gain']").fill("2")
+    form.get_by_text("If the file is not understood").click()
+    form.get_by_label("Format").select_option("plink")
     form.locator("[name='weight:cost']").fill("0.5")
     form.get_by_label("Keep the best").fill("5")
     form.locator("[type=file]").set_input_files(sorted(farm.directory.glob("herd.???")))

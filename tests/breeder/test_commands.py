@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from app.cli.terminal import print_table
-from tests.harness import HERDCAST, environment, phenotypes_csv, refusal, wait_until
+from tests.harness import HERDCAST, environment, genotypes_csv, phenotypes_csv, refusal, wait_until
 
 
 @pytest.fixture
@@ -57,6 +57,13 @@ def test_predict_gives_csv_or_json_and_strict_reports_rejections(run, farm):
     rows = list(csv.DictReader(run("predict gain calves.csv").stdout.splitlines()))
     assert [float(row["gebv"]) for row in rows[:-1]] == [row["gebv"] for row in expected["predictions"]]
     assert rows[-1]["reason"] == expected["rejected"][0]["reason"]
+
+
+def test_flags_are_told_even_when_the_answer_goes_to_a_file(run, farm, herd):
+    (farm.directory / "cheap.csv").write_bytes(genotypes_csv(herd.genotypes, slice(-4, None), slice(0, None, 2)))
+    for command in ("predict", "rank"):
+        assert "4 flagged 'low coverage'. Calls at under 90%" in run(f"{command} gain cheap.csv -o cheap.xlsx").stderr
+    assert len(run("upload --phenotypes cheap.csv").stderr.splitlines()[0]) < 300  # The wrong file: 200 columns.
 
 
 def test_errors_are_one_sentence_and_an_exit_code(run, farm, calves):

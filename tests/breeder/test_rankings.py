@@ -7,7 +7,7 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 from app.spreadsheets import XLSX
-from tests.harness import gebvs, ok, refusal, train, upload
+from tests.harness import gebvs, genotypes_csv, ok, refusal, train, upload
 
 
 def rank(client, released, accept="application/json", **fields):
@@ -104,3 +104,34 @@ def test_a_file_of_which_nothing_can_be_scored_gives_reasons(client, released):
     assert (found["ranking"], [row["animal_id"] for row in found["rejected"]]) == ([], ["a", "b"])
     compared = client.post("/v1/comparisons", json={"genotypes": released.calves, "old": "gain", "new": "cost"})
     assert "coverage under 5%" in refusal(compared, 422)
+
+
+def test_a_warning_reaches_every_row_of_a_spreadsheet(client, released):
+    rows = list(csv.DictReader(io.StringIO(rank(client, released, "text/csv", weights={"cost": 1}).text)))
+    assert len(rows) == 30 and all("Check the sign" in row["warnings"] for row in rows)
+
+
+def test_ties_are_flagged_and_a_cut_through_one_is_a_warning(client, released, herd):
+    header, *calves = genotypes_csv(herd.genotypes, [140, 141, 140, 142, 140]).decode().splitlines()
+    renamed = [f"{name},{line.partition(',')[2]}" for name, line in zip("cxbya", calves, strict=True)]
+    released.calves = upload(client, "genotypes", "\n".join([header, *renamed]).encode())
+    goal = {"weights": {"gain": 0.3, "cost": -0.7}}
+    tied = [row for row in ok(rank(client, released, **goal))["ranking"] if "tied" in row["flags"]]
+    assert [row["animal_id"] for row in tied] == ["c", "b", "a"]
+    cuts = [" ".join(ok(rank(client, released, top=row["rank"], **goal))["warnings"]) for row in tied]
+    assert "leaves out 2 just as good" in cuts[0] and "leaves out 1 " in cuts[1] and "in a tie" not in cuts[2]
+    workbook = CalamineWorkbook.from_filelike(io.BytesIO(rank(client, released, XLSX, **goal).content))
+    assert "3 flagged 'tied'." in str(workbook.get_sheet_by_name("Warnings", load_merged_cells=False).to_python())
+
+
+def test_an_animal_that_one_release_rejects_is_not_ranked_on_the_others(client, released, herd):
+    half = upload(client, "genotypes", genotypes_csv(herd.genotypes, columns=slice(200)))
+    model = train(client, released.data | {"genotypes": [half]}, better="higher")
+    ok(client.put("/v1/releases/half", json={"model": model}))
+    header, *calves = genotypes_csv(herd.genotypes, slice(140, 143)).decode().splitlines()
+    calves[1] = ",".join(["other-chip", *["NA"] * 200, *calves[1].split(",")[201:]])
+    released.calves = upload(client, "genotypes", "\n".join([header, *calves]).encode())
+    assert ok(rank(client, released, release="gain"))["animals"] == 3
+    found = ok(rank(client, released, weights={"gain": 1, "half": 1}, top=1))
+    assert found["animals"] == 2 and [row["animal_id"] for row in found["rejected"]] == ["other-chip"]
+    assert found["rejected"][0]["reason"].startswith("half: ")

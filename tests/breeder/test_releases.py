@@ -36,7 +36,7 @@ def test_a_release_never_moves_to_a_model_that_cannot_serve(client, released):
     queued = ok(client.post("/v1/models", json=released.data))["id"]
     assert "its status is queued" in refusal(put(client, queued), 409)
     assert "no model 'mod_x'" in refusal(put(client, "mod_x"), 422)
-    for name in ("two words", "-x", "x" * 65, released.gain):
+    for name in ("two words", "-x", "x" * 65, released.gain, "mod_2", "stu_d"):
         assert "cannot name a release" in refusal(put(client, released.gain, name), 422)
 
     switched = ok(put(client, released.cost))
