@@ -152,6 +152,17 @@ def phenotypes_csv(herd, rows=slice(None)):
     return ("animal_id,gain\n" + "".join(f"{animal},{value:.5f}\n" for animal, value in records)).encode()
 
 
+def weekly_csv():
+    """Feed records of 40 cows, with the intake as `dmi`."""
+    lines = ["id,dmi,days_in_milk,body_weight,calving_date,parity,age_at_calving,ration,milk_energy"]
+    for cow in range(40):
+        for day in range(40, 100, 10):
+            weight, energy = 600 + 7 * (cow % 9) + day % 7, 25 + cow % 5 + day % 3
+            intake = 10 + 0.3 * energy + (cow % 4) / 2 + (cow * day % 11) / 10
+            lines.append(f"c{cow},{intake},{day},{weight},2024-01-15,1,24,r{(cow + day // 10) % 3},{energy}")
+    return "\n".join(lines).encode()
+
+
 def inline_json(genotypes, rows):
     calls = calls_of(genotypes)
     animals = [

@@ -29,6 +29,7 @@ PREDICT = {
     "POST /v1/comparisons",
     "POST /v1/rankings",
     "GET /",
+    "GET /ranking",
     "POST /ranking",
     "POST /sign-out",
     "GET /v1/jobs",

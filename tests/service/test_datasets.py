@@ -5,7 +5,7 @@ import io
 import pytest
 
 from app.spreadsheets import to_csv
-from tests.harness import genotypes_csv, ok, refusal, train, upload, upload_herd
+from tests.harness import genotypes_csv, ok, refusal, train, upload, upload_herd, weekly_csv
 
 CSV = {"Accept": "text/csv"}
 TABLE = b"id,a,b,c\n007,0,1,2\n=1+1,2,1,0\n"
@@ -121,13 +121,7 @@ def test_a_retried_upload_is_stored_once(client):
 
 
 def test_weekly_records_become_a_set_with_rfi(client):
-    lines = ["id,dmi,days_in_milk,body_weight,calving_date,parity,age_at_calving,ration,milk_energy"]
-    for cow in range(40):
-        for day in range(40, 100, 10):
-            weight, energy = 600 + 7 * (cow % 9) + day % 7, 25 + cow % 5 + day % 3
-            intake = 10 + 0.3 * energy + (cow % 4) / 2 + (cow * day % 11) / 10
-            lines.append(f"c{cow},{intake},{day},{weight},2024-01-15,1,24,r{(cow + day // 10) % 3},{energy}")
-    weekly = upload(client, "phenotypes", "\n".join(lines).encode())
+    weekly = upload(client, "phenotypes", weekly_csv())
     path = f"/v1/phenotypes/{weekly}/residual-feed-intake"
     assert "intake" in refusal(client.post(path, json={}), 422)
     derived = ok(client.post(path, json={"intake": "dmi"}))

@@ -1,13 +1,14 @@
 """schemathesis, against the service's own description. TEST_EXAMPLES sets how many requests each route gets."""
 
 import os
+import re
 
 import hypothesis
 import schemathesis
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
-from tests.harness import ok, train, upload_herd
+from tests.harness import genotypes_csv, inline_json, ok, train, upload, upload_herd, weekly_csv
 
 CHECKS = [
     not_a_server_error,
@@ -15,6 +16,45 @@ CHECKS = [
     checks.content_type_conformance,
     checks.response_schema_conformance,
 ]
+
+
+def test_every_route_answers_a_sound_request_as_described(client, herd):
+    """Generated requests are mostly refused, so they say little about the answers that matter."""
+    schema, answers = schemathesis.openapi.from_dict(ok(client.get("/openapi.json"))), []
+    client.event_hooks["response"].append(answers.append)
+    data = upload_herd(client, herd)
+    old, new = train(client, data), train(client, data, better="higher", validation={"scheme": "none"})
+    study = train(client, data, "/v1/studies", kind="comparison", methods=["gblup", "krr"])
+    job, stored = ok(client.get(f"/v1/models/{old}"))["job_id"], {"genotypes": data["genotypes"][0]}
+    calves = inline_json(herd.genotypes, [1, 2])
+    calves["animals"][0]["calls"] = [None] * len(calves["markers"])
+    weekly = upload(client, "phenotypes", weekly_csv())
+    client.post(f"/v1/phenotypes/{weekly}/residual-feed-intake", json={"intake": "dmi"})
+    for model in (old, new):
+        client.put("/v1/releases/gain", json={"model": model})
+    client.post(f"/v1/models/{old}/predictions", json=calves)
+    client.post("/v1/releases/gain/predictions", files={"file": ("calves.csv", genotypes_csv(herd.genotypes))})
+    client.post("/v1/rankings", json=stored | {"weights": {"gain": 2}})
+    client.post("/v1/comparisons", json=stored | {"old": old, "new": "gain"})
+    client.post("/v1/releases/gain/rollback")
+    client.post(f"/v1/jobs/{job}/cancel")
+    for model in (old, new):
+        client.get(f"/v1/models/{model}")
+
+    ids = {"releases": "gain", "jobs": job, "studies": study, "models": new} | stored | {"phenotypes": weekly}
+    operations = [found.ok() for found in schema.get_all_operations()]
+    for operation in (one for one in operations if one.method == "get"):
+        client.get(re.sub(r"^/v1/(\w+)/\{\w+}", lambda found: f"/v1/{found[1]}/{ids[found[1]]}", operation.path))
+    for kind, id in (ids | {"genotypes": upload(client, "genotypes", b"id,a\nx,1\n")}).items():
+        client.delete(f"/v1/{kind}/{id}")
+
+    answered = set()
+    for answer in answers:
+        assert answer.is_success, answer.text
+        operation = schema.find_operation_by_path(answer.request.method, answer.url.path)
+        operation.Case(path_parameters={"id": "x", "name": "x"}).validate_response(answer, checks=CHECKS)
+        answered.add(operation.label)
+    assert answered == {operation.label for operation in operations}
 
 
 def test_no_request_gets_a_500_or_an_answer_outside_the_schema(server, herd):
