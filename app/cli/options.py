@@ -73,7 +73,9 @@ def json_pairs(given: Iterable[str] | None, option: str) -> dict[str, Any]:
     found: dict[str, Any] = pairs(given, option)
     for name, text in found.items():
         with contextlib.suppress(ValueError):
-            found[name] = json.loads(text, parse_constant=str)
+            value = json.loads(text)
+            json.dumps(value, allow_nan=False)  # Python reads NaN and 1e999, which a request cannot carry.
+            found[name] = value
     return found
 
 

@@ -133,8 +133,12 @@ def _deliver(
 
 def _conclude(warnings: list[str], scored: Sequence[Any], rejected: Sequence[dict[str, str]], strict: bool) -> None:
     warn(warnings + flag_notes(scored))
-    say(*(f"Not scored: {row['animal_id']}. {row['reason']}" for row in rejected[:MAX_REASONS]))
-    if len(rejected) > MAX_REASONS:
+    by_reason: dict[str, list[str]] = {}
+    for row in rejected:
+        by_reason.setdefault(row["reason"], []).append(row["animal_id"])
+    for reason, ids in list(by_reason.items())[:MAX_REASONS]:
+        say(f"Not scored: {ids[0]}{f' and {len(ids) - 1:,} more' if ids[1:] else ''}. {reason}")
+    if len(by_reason) > MAX_REASONS:
         say(f"In all, {len(rejected):,} were not scored. The CSV, xlsx and JSON have every reason.")
     if not scored or (strict and rejected):
         raise typer.Exit(NOT_SCORED)

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from app.client.answers import Accepted, GenotypeSet, Job, Model, PhenotypeSet, Predictions, Study
 from app.client.transport import JobError, Progress, Transport, UnreachableError
+from app.errors import ServiceError
 from app.rankings.answers import Ranking
 from app.releases.answers import Comparison, ReleaseRead
 
@@ -142,6 +143,9 @@ class Client(Transport):
 
 def _path(*steps: str) -> str:
     """Dots are escaped too, or a name of two would climb the path."""
+    for step in steps:
+        if not step or "/" in step:
+            raise ServiceError(f"{step!r} is not a name or an ID: those are never empty, and have no slash.")
     return "/v1/" + "/".join(quote(step, safe="").replace(".", "%2E") for step in steps)
 
 

@@ -25,10 +25,13 @@ def of_index(store: Store, index: Index, merit: np.ndarray) -> list[float] | lis
     """Traits are measured on different animals, so the reference is a sample of all that any model was trained on."""
     models, weights = zip(*index, strict=True)
     sets = [from_set(store, id).genotypes for id in sorted({id for served in models for id in served.genotype_sets})]
-    step = -(-sum(len(genotypes.animals) for genotypes in sets) // REFERENCE_SAMPLE)
+    everyone = np.unique(np.concatenate([genotypes.animals for genotypes in sets]))  # A herd may be stored twice.
+    sample = np.random.default_rng(0).permutation(everyone)[:REFERENCE_SAMPLE]
     reference: dict[str, float] = {}
     for genotypes in sets:
-        rows = np.sort(np.random.default_rng(0).permutation(len(genotypes.animals))[::step])
+        rows = np.flatnonzero(np.isin(genotypes.animals, [animal for animal in sample if animal not in reference]))
+        if not len(rows):
+            continue
         calls = packed.take_rows(genotypes.calls, rows)
         try:
             scored = Scored(models, replace(genotypes, animals=genotypes.animals[rows], calls=calls, parents=None))

@@ -55,6 +55,12 @@ def home(request: Request, store: StoreDep) -> Response:
         )
 
 
+@router.get("/ranking")
+def back_to_the_releases() -> Response:
+    """A ranking is not stored, so a bookmark or a restored tab leads to where one is made."""
+    return RedirectResponse("/", 303)
+
+
 @router.post("/ranking")
 def show_ranking(upload: UploadDep, store: StoreDep) -> Response:
     """Nothing is stored, so the downloads travel inside the page."""

@@ -5,6 +5,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from app.client import ApiError, Client, JobError, UnreachableError
+from app.errors import ServiceError
 from tests.harness import phenotypes_csv
 
 
@@ -65,6 +66,12 @@ def test_a_retry_sends_the_same_file_under_the_same_key(monkeypatch, tmp_path):
         scripted(monkeypatch, *[busy] * 4)[0].roll_back("gain")
     with pytest.raises(ApiError, match="is not herdcast's"):
         scripted(monkeypatch, httpx.Response(200, text="<html>"))[0].model("x")
+
+
+@pytest.mark.parametrize("name", ["", "gain/rollback"])
+def test_a_name_cannot_lead_to_another_route(monkeypatch, name):
+    with pytest.raises(ServiceError, match="is not a name"):
+        scripted(monkeypatch)[0].release(name)
 
 
 def test_a_wait_outlasts_a_restart_and_reports_a_failed_job(monkeypatch):

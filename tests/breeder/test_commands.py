@@ -73,6 +73,9 @@ def test_errors_are_one_sentence_and_an_exit_code(run, farm, calves):
     assert "HERDCAST_API_KEY" in run("rank gain calves.csv", 1, HERDCAST_API_KEY="").stderr
     assert "is not an address" in run("release gain --url nonsense", 1).stderr
     assert "No genotypes have the name" in run("train nothing --trait gain", 1).stderr
+    assert "qc.min_maf" in run(f"{line} --qc min_maf=1e999", 1).stderr
+    (farm.directory / "other.csv").write_text("animal_id,x1,x2,x3\na,0,1,2\nb,2,1,0\nc,1,1,0\n")
+    assert "Not scored: a and 2 more. " in run("rank gain other.csv", 3).stderr
     for mistake in ("gain", "gain calves.csv -o calves.csv", "gain=1,gain=2 calves.csv"):
         run(f"rank {mistake}", 2)
     assert (farm.directory / "calves.csv").read_bytes() == calves

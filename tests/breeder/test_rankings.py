@@ -135,3 +135,13 @@ def test_an_animal_that_one_release_rejects_is_not_ranked_on_the_others(client, 
     found = ok(rank(client, released, weights={"gain": 1, "half": 1}, top=1))
     assert found["animals"] == 2 and [row["animal_id"] for row in found["rejected"]] == ["other-chip"]
     assert found["rejected"][0]["reason"].startswith("half: ")
+
+
+def test_an_index_percentile_is_the_same_when_the_herd_was_uploaded_twice(client, released, herd, monkeypatch):
+    monkeypatch.setattr("app.rankings.percentiles.REFERENCE_SAMPLE", 100)
+    again = train(client, released.data | {"genotypes": [upload(client, "genotypes", genotypes_csv(herd.genotypes))]})
+    once, twice = (
+        [row["percentile"] for row in ok(rank(client, released, weights={name: 1, "cost": -1}))["ranking"]]
+        for name in ("gain", again)
+    )
+    assert once == twice and len(set(once)) > 10

@@ -25,6 +25,7 @@ def test_the_cookie_has_its_keys_role_and_ends_with_it(client):
         client.get(path).status_code for path in ("/", "/v1/models/x/report", "/v1/studies/x/report", "/v1/models")
     ]
     assert statuses == [200, 404, 403, 401]
+    assert client.get("/ranking", follow_redirects=False).headers["location"] == "/"
     revoke_key(client.app.state.store, key.id)
     assert "Sign in again" in refusal(client.get("/"), 401)
 
