@@ -1,11 +1,16 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from scipy.stats import multivariate_normal
 from sklearn import ensemble, kernel_ridge, linear_model, svm
 
 from app.core.evaluation.folds import inner_splits
+from app.core.methods.columns import columns_of, padded
 from app.core.methods.elastic_net import ElasticNet
 from app.core.methods.gblup import Gblup
+from app.core.methods.gibbs import _sweep
 from app.core.methods.krr import Krr
 from app.core.methods.learners import LEARNERS
 from app.core.methods.random_forest import RandomForest
@@ -136,3 +141,19 @@ def test_the_seed_settles_the_numbers(name):
     a, b, c = (predictions(METHODS[name](**QUICK[name]), records_of(Y, seed=seed)) for seed in (1, 1, 2))
     assert (a == b).all()
     assert (a != c).any()
+
+
+def test_the_sampler_finds_the_exact_posterior_mean_of_a_small_problem():
+    """Six markers have 64 patterns of effects, so the posterior can be summed outright."""
+    Z, y, share, variance = plain_z(CODES)[0][:60, :6], HERD.phenotypes[:60], 0.05, 0.1
+    y, odds, means = y + 0.45 * Z[:, 0], [], []
+    for pattern in product([0, 1], repeat=6):
+        V = variance * (Z * pattern) @ Z.T + np.eye(60)
+        odds.append(multivariate_normal(cov=V).pdf(y) * (share / (1 - share)) ** sum(pattern))
+        means.append(variance * (Z * pattern).T @ np.linalg.solve(V, y))
+    columns = columns_of(reference_of(CODES).z.take(np.arange(60)).on_markers(np.arange(6)), np.ones(60))
+    prior, state = (np.array([1 - share, share]), np.array([0, variance]), np.ones(6)), (padded(y), np.zeros(6))
+    rng, classes, sums = np.random.default_rng(0), np.zeros(6, int), np.zeros(6)
+    for _ in range(40_000):
+        _sweep(columns, *prior, 1.0, rng, *state, classes, sums)
+    np.testing.assert_allclose(sums / 40_000, np.average(means, weights=odds, axis=0), rtol=0.1, atol=1e-4)

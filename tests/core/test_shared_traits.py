@@ -5,14 +5,7 @@ import csv
 import numpy as np
 import pytest
 
-from app.formats.genotypes import read_genotypes
-from app.formats.phenotypes import read_phenotypes
-from tests.core.herds import NO_QC, r, subset, trained
-
-
-def load(folder):
-    files = [(path.name, path) for path in folder.iterdir() if not path.name.startswith("phenotypes")]
-    return read_genotypes(files).genotypes, read_phenotypes("phenotypes.csv", folder / "phenotypes.csv").table
+from tests.core.herds import NO_QC, load, r, subset, trained
 
 
 def test_gblup_matches_rrblup_on_the_given_folds(shared_data):

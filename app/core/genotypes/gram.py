@@ -133,28 +133,33 @@ def _sum_gaps(
 
 @inlined
 def _count(counts: Any, calls: np.ndarray, at: int, homozygous: Any, high: Any) -> Any:
-    """Add 512 markers to the counts of (both homozygous, and of those, opposite)."""
-    both = load(calls, at) & homozygous
-    return counts[0] + popcount(both), counts[1] + popcount(both & (load(calls, at + calls.shape[2]) ^ high))
+    """Add 1 − s₁s₂ of 512 markers to (a bit for each place, the count of its carries), with one popcount.
+
+    It is 1 unless both calls are homozygous, and then 2 if they are opposite.
+    """
+    odd, both = counts[0], load(calls, at) & homozygous
+    carries = odd ^ (both & (load(calls, at + calls.shape[2]) ^ high ^ odd))
+    return odd ^ both ^ splat(-1), counts[1] + popcount(carries)
 
 
 @kernel
 def _add_products(a: np.ndarray, b: np.ndarray, sums: np.ndarray) -> None:
-    """sums += S₁S₂′ = both homozygous − 2 × opposite, for four animals of `a` at a time."""
+    """sums += S₁S₂′, for four animals of `a` at a time."""
     width, last = a.shape[2], len(a) - 1
     for first_column in range(0, len(b), TILE):
         for first_word in range(0, width, WORDS):
+            last_word = min(first_word + WORDS, width)
             for i in range(0, len(a), 4):
                 r0, r1 = 2 * width * i, 2 * width * min(i + 1, last)
                 r2, r3 = 2 * width * min(i + 2, last), 2 * width * min(i + 3, last)
                 for j in range(first_column, min(first_column + TILE, len(b))):
                     c0 = c1 = c2 = c3 = (splat(0), splat(0))
-                    for word in range(first_word, min(first_word + WORDS, width), 8):
+                    for word in range(first_word, last_word, 8):
                         homozygous, high = load(b, 2 * width * j + word), load(b, 2 * width * j + width + word)
                         c0 = _count(c0, a, r0 + word, homozygous, high)
                         c1 = _count(c1, a, r1 + word, homozygous, high)
                         c2 = _count(c2, a, r2 + word, homozygous, high)
                         c3 = _count(c3, a, r3 + word, homozygous, high)
-                    for k, (both, opposite) in enumerate((c0, c1, c2, c3)):
+                    for k, (odd, twos) in enumerate((c0, c1, c2, c3)):
                         if i + k <= last:
-                            sums[i + k, j] += total(both - opposite - opposite)
+                            sums[i + k, j] += 64 * (last_word - first_word) - total(popcount(odd) + twos + twos)

@@ -1,16 +1,87 @@
-"""`auto`."""
+"""`auto`: robust GBLUP, moved toward other learners as far as held-out records support."""
 
-from typing import ClassVar
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
+from pydantic import Field
+from scipy.optimize import lsq_linear
+
+from app.core.evaluation.folds import held_out, held_out_records, inner_splits
 from app.core.genotypes.reference import Reference
 from app.core.methods.base import Fit, Method
+from app.core.methods.bayes_r import BayesR
 from app.core.methods.gblup import Gblup
+from app.core.methods.litter_free import LitterFree
+from app.core.methods.predictor import combine
+from app.core.methods.rkhs import Rkhs
+from app.core.methods.svr import Svr
+from app.core.mixed.animal_model import corrected
+from app.core.mixed.outliers import with_outliers_tamed
 from app.core.phenotypes.records import Records
 
 
+class Member(NamedTuple):
+    method: Method
+    trial: Method  # What stands in for it in the inner folds.
+    prior: float  # Its weight before any evidence.
+
+
+SVR, RKHS = Svr(gamma=1, C=0.6, epsilon=0.2), Rkhs(gammas=[1.5])
+ADDITIVE = {"bayes_r": Member(BayesR(iterations=400), BayesR(iterations=90), 0.35)}
+CURVED = {"rkhs": Member(RKHS, RKHS, 0.35), "svr": Member(SVR, SVR, 0.15)}
+PRIOR_SPREAD = 0.3
+LITTER_FREE_WEIGHT = 0.5  # Fixed: held-out records share their litters' effects, so they would always argue against it.
+N_FOLDS = 4
+ENOUGH_HELD_OUT = 1800  # Animals; further inner folds would hardly change the weights.
+FEW_ANIMALS = 60  # With fewer, nothing can be shown to beat GBLUP.
+
+
 class Auto(Method):
+    """Predicts gblup + Σ weight × (member − gblup). Each member adds its own kind of signal, so weights are separate."""
+
     takes_helpers: ClassVar[bool] = True
-    additive_only: bool = True
+    additive_only: bool = Field(True, description="False predicts an animal's own performance, not its offspring's.")
+
+    @property
+    def additive(self) -> bool:
+        return self.additive_only
+
+    @property
+    def needs_gram(self) -> bool:
+        return not self.additive_only
 
     def fit(self, reference: Reference, records: Records) -> Fit:
-        return Gblup().fit(reference, records)
+        tamed, n_outliers = with_outliers_tamed(reference, records)
+        anchor, plain = Gblup().fit(reference, tamed), corrected(reference, tamed)
+        plain = replace(plain, helpers={}) if plain.helpers else plain
+        members = {} if len(plain) < FEW_ANIMALS else ADDITIVE if self.additive_only else ADDITIVE | CURVED
+        methods, weights = {name: m.method for name, m in members.items()}, _weights(reference, plain, members)
+        if members and self.additive_only and reference.covers(plain.animals):
+            methods["litter_free"], weights["litter_free"] = LitterFree(), LITTER_FREE_WEIGHT
+        fits = {name: method.fit(reference, plain) for name, method in methods.items() if weights[name]}
+        parts = [(1.0, anchor.predictor), (-sum(weights.values()), Gblup().fit(reference, plain).predictor)]
+        details: dict[str, Any] = {
+            "weights": {"gblup": round(1 - sum(weights.values()), 3), **weights},
+            "outliers_tamed": n_outliers,
+            "learners": [{"method": name, "weight": weights[name], **fit.details} for name, fit in fits.items()],
+        }
+        parts += [(weights[name], fit.predictor) for name, fit in fits.items()]
+        return Fit(combine(0.0, parts), details | anchor.details)
+
+
+def _weights(reference: Reference, records: Records, members: dict[str, Member]) -> dict[str, float]:
+    """Regress GBLUP's held-out errors on the members' differences from it, between 0 and 1 and under their priors."""
+    if not members:
+        return {}
+    splits = inner_splits(records, N_FOLDS)
+    splits = splits[: 1 + np.searchsorted(np.cumsum([len(test) for _, test in splits]), ENOUGH_HELD_OUT)]
+    y, precisions = held_out_records(splits)
+    trials = [Gblup(), *(member.trial for member in members.values())]
+    y, gblup, *others = np.sqrt(precisions) * [y, *(held_out(trial, reference, splits) for trial in trials)]
+    errors, differences = y - gblup, np.column_stack(others) - gblup[:, None]
+    differences -= np.outer(gblup, gblup @ differences) / (gblup @ gblup or 1)  # A mere change of scale is no merit.
+    belief = errors.std() / PRIOR_SPREAD
+    design = np.vstack([differences, belief * np.eye(len(members))])
+    target = np.r_[errors, [belief * member.prior for member in members.values()]]
+    return dict(zip(members, lsq_linear(design, target, (0, 1), method="bvls").x.round(3).tolist(), strict=True))

@@ -16,6 +16,8 @@ from app.core.phenotypes.records import Records
 
 N_CHAINS = 2
 PRIOR_FREEDOM = 5
+VISITS = 3  # Of markers without an effect, for each marker with one, in a sweep.
+MIN_VISITED = 0.2  # The least share of them, so that an effect can still move between linked markers.
 MAX_R_HAT = 1.1
 MIN_AGREEMENT = 0.98
 
@@ -118,22 +120,33 @@ def _sweep(
     classes: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Draw each marker's class and effect given the rest. `sums` gains the conditional means, which are less noisy."""
+    """Draw each marker's class and effect given the rest. `sums` gains the draws' means, which are less noisy.
+
+    Most markers have no effect and would keep none, so such a marker is visited only with a probability q. With O the
+    odds of an effect, it then gains one with probability O / q, and any other loses its own with probability q / O.
+    This Metropolis step has the same posterior as Gibbs's, and as many markers come and go in a sweep.
+    """
     bits, centres, weights, squares = columns
-    odds, spreads = np.empty(len(shares)), np.zeros(len(shares))
+    odds, spreads = np.zeros(len(shares)), np.zeros(len(shares))
+    q = min(max(VISITS * (1 - shares[0]), MIN_VISITED), 1.0)
     for j in range(len(effects)):
+        if classes[j] == 0 and rng.random() > q:
+            continue
         evidence = (dot(bits, j, centres[j], residuals) + squares[j] * effects[j]) / residual_variance
-        odds[0], all_odds, expected = shares[0], shares[0], 0.0
+        all_odds, expected = 1e-300, 0.0
         for c in range(1, len(shares)):
             variance = variances[c] * scales[j]
             shrinkage = residual_variance / (residual_variance + squares[j] * variance)
             spreads[c] = variance * shrinkage
             odds[c] = shares[c] * np.sqrt(shrinkage) * np.exp(min(0.5 * evidence**2 * spreads[c], 200.0 + 50 * c))
             all_odds, expected = all_odds + odds[c], expected + odds[c] * spreads[c]
-        sums[j] += evidence * expected / all_odds
-        drawn, pick = 0, rng.random() * all_odds
-        while drawn < len(shares) - 1 and pick > odds[drawn]:
-            pick, drawn = pick - odds[drawn], drawn + 1
+        ratio = all_odds / (q * shares[0])
+        chance = max(1 - 1 / ratio, 0.0) if classes[j] else min(ratio, 1.0)
+        sums[j] += chance * evidence * expected / all_odds
+        drawn, pick = 0, rng.random() / chance * all_odds
+        if pick < all_odds:
+            while drawn < len(shares) - 1 and pick >= odds[drawn]:
+                pick, drawn = pick - odds[drawn], drawn + 1
         effect = evidence * spreads[drawn] + np.sqrt(spreads[drawn]) * rng.standard_normal() if drawn else 0.0
         if effect != effects[j]:
             subtract(bits, j, centres[j], effect - effects[j], weights, residuals)

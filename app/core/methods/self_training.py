@@ -128,5 +128,6 @@ class SelfTraining(Method):
             scores.append(score)
         best = max(scores, key=lambda score: score.value)
         close = [k for k, score in enumerate(scores) if (best - score).value <= (best - score).error]
+        close = [k for k in close if scores[k].value >= scores[0].value]  # A wide error is no reason to do worse.
         chosen = close[0] if self.min_gain is None else len(fits) - 1
         return counts[chosen], fits[chosen], curve

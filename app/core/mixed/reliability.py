@@ -11,7 +11,7 @@ from app.core.genotypes.reference import Reference, Scored
 from app.core.mixed.animal_model import AnimalModel, animal_model, fixed_design
 from app.core.mixed.multi_trait import MultiTrait, multi_trait
 from app.core.mixed.system import added
-from app.core.parallel import spans
+from app.core.parallel import N_CORES, in_parallel, spans
 from app.core.phenotypes.records import Records, incidence
 
 N_MARKERS = 5000  # The most that marker-space reliabilities use; with more in the model they are approximate.
@@ -153,8 +153,12 @@ def _panels(factor: np.ndarray, size: int) -> Iterator[tuple[slice, np.ndarray, 
 def _forward(factor: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """Return L⁻¹ applied to each row."""
     vectors, out = vectors.astype(np.float32, copy=False), np.empty(vectors.shape, np.float32)
-    for rows, left, inverse in _panels(factor, vectors.shape[1]):
-        out[:, rows] = (vectors[:, rows] - out[:, : rows.start] @ left.T) @ inverse.T
+
+    def solve(share: slice) -> None:
+        for rows, left, inverse in _panels(factor, vectors.shape[1]):
+            out[share, rows] = (vectors[share, rows] - out[share, : rows.start] @ left.T) @ inverse.T
+
+    in_parallel(solve, spans(len(vectors), max(128, -(-len(vectors) // N_CORES))))
     return out
 
 

@@ -18,7 +18,8 @@ MAX_MAGNITUDE = 1e12
 
 def records_of(spec: DataSpec, table: Table, table_rows: np.ndarray) -> tuple[Records, list[str]]:
     """Return the trait's records and warnings. `table_rows` is each table row's reference row, or −1."""
-    y, warnings = _numbers(table, spec.trait), []
+    y, measurements = _numbers(table, spec.trait), [spec.trait, *spec.helper_traits, *spec.covariates]
+    warnings = [doubt for column in measurements for doubt in table.doubtful_codes(column) + table.far_values(column)]
     usable = ~np.isnan(y) & (table_rows >= 0)
     weights = np.ones(len(y)) if spec.weight is None else _numbers(table, spec.weight)
     for row in np.flatnonzero(usable & (weights <= 0))[:1]:

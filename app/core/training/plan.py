@@ -114,8 +114,9 @@ def _covered(spec: DataSpec, measured: np.ndarray, unrecorded: np.ndarray, n_mar
         return rows[:0] if few_markers or len(rows) > MAX_GRAM_ANIMALS else rows
     if len(rows) > MAX_GRAM_ANIMALS:
         raise InputError(
-            f"This method trains on at most {MAX_GRAM_ANIMALS:,} animals, and there are {len(rows):,}. Use auto, "
-            "gblup, bayes_b or bayes_r, which have no such limit; the last three can be self-trained or stacked."
+            f"This method trains on at most {MAX_GRAM_ANIMALS:,} animals, and there are {len(rows):,}. There is "
+            "no such limit for auto with additive_only, or for gblup, bayes_b and bayes_r: alone, self-trained or "
+            "stacked."
         )
     return rows
 

@@ -1,0 +1,201 @@
+"""Measure accuracy, and write the tables and plots of docs/accuracy.md.
+
+    python -m benchmarks.accuracy DATA [SECTION ...]
+
+DATA holds baselines.csv and the folders pine and mice, each with its genotypes and a phenotypes.csv.
+"""
+
+import argparse
+import csv
+import re
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from app.core.evaluation.validation import evaluate, without_helpers
+from app.core.methods.gblup import Gblup
+from app.core.methods.learners import LEARNERS
+from app.core.methods.registry import METHODS
+from app.core.simulation import simulate_herd
+from app.core.training.plan import Plan, make_plan
+from app.core.training.spec import StudySpec
+from app.core.training.study import run_study
+from app.reports import study_plots
+from tests.core.herds import NO_QC, codes_of, load, r, records_of, reference_of
+
+PAGE = Path(__file__).parent.parent / "docs" / "accuracy.md"
+GIVEN_FOLDS = {"scheme": "column", "column": "fold"}
+EVERY_METHOD = {name: {"method": name} for name in [*LEARNERS, "stacking", "auto"]}
+EVERY_METHOD["auto, not additive"] = {"method": "auto", "options": {"additive_only": False}}
+OTHER_TRAITS = [("pine", "stem_diameter"), ("pine", "wood_density"), ("mice", "cholesterol_adj")]
+SELF_TRAINING = {
+    "as published": {},
+    "`pseudo_weight` 0.25": {"pseudo_weight": 0.25},
+    "`selection` confident": {"selection": "confident"},
+    "`teacher` gblup": {"teacher": "gblup"},
+    "`teacher` rkhs": {"teacher": "rkhs"},
+}
+HERDS: dict[str, dict[str, Any]] = {
+    "polygenic": {},
+    "five major genes": {"major": 0.5},
+    "dominance and litters": {"h2": 0.3, "dominance": 0.15, "litter": 0.15},
+    "h² of 0.1": {"h2": 0.1},
+}
+Results = dict[str, list[dict[str, Any]]]  # A study's rows for each trait.
+
+
+class Sections:
+    """Each public method returns the text of the section of that name."""
+
+    def __init__(self, data: Path) -> None:
+        self._load = cache(lambda name: load(data / name))
+        self._peers = {row["trait"]: row for row in csv.DictReader((data / "baselines.csv").read_text().splitlines())}
+        self._traits = [(row["set"], trait) for trait, row in self._peers.items()]
+
+    def methods(self) -> str:
+        results = self._compare(self._traits, EVERY_METHOD, GIVEN_FOLDS)
+        peers = {
+            name: [float(row[name]) for row in self._peers.values()] for name in ("rrblup", "bglr_bayes_b", "bglr_rkhs")
+        }
+        rows = [
+            [f"peer: {name}", *(f"{value:.3f}" for value in values), _relative(values, peers["rrblup"]), ""]
+            for name, values in peers.items()
+        ]
+        return _comparison(results, EVERY_METHOD, rows)
+
+    def other_traits(self) -> str:
+        return _comparison(self._compare(OTHER_TRAITS, EVERY_METHOD, GIVEN_FOLDS), EVERY_METHOD)
+
+    def cages(self) -> str:
+        mice = [pair for pair in self._traits if pair[0] == "mice"]
+        return _comparison(self._compare(mice, EVERY_METHOD, {"scheme": "column", "column": "cage_fold"}), EVERY_METHOD)
+
+    def stacking(self) -> str:
+        methods: dict[str, Any] = {"gblup": "gblup"}
+        for name in "svr", "krr", "elastic_net":
+            methods[name] = {"method": name, "options": {"features": "relationships"}}
+        methods |= {"bayes_b": "bayes_b", "stacking": "stacking"}
+        pine = [pair for pair in self._traits if pair[0] == "pine"]
+        return _comparison(self._compare(pine, methods, {"scheme": "kfold", "folds": 20}), methods)
+
+    def learning_curve(self) -> str:
+        study = {"kind": "learning_curve", "method": "svr", "sizes": list(range(20, 541, 20)), "replicates": 4}
+        rows = run_study(self._plan("mice", "hdl_adj", **study))["results"]
+        return _picture(study_plots.learning_curve(rows, name="SVR"), "learning-curve", "r against measured animals")
+
+    def sweep(self) -> str:
+        rows = run_study(self._plan("mice", "hdl_adj", kind="self_training", replicates=4))["results"]
+        picture = _picture(study_plots.self_training(rows), "self-training", "Change in r against pseudo-labels")
+        counts = sorted({row["pseudo_labelled"] for row in rows})
+        lines = [
+            [str(size), *(_interval(row, "gain") for row in rows if row["size"] == size)] for size in (300, 400, 500)
+        ]
+        return picture + "\n\n" + _table(["measured", *(f"{count} pseudo-labelled" for count in counts)], lines)
+
+    def self_training(self) -> str:
+        study, lines = {"kind": "self_training", "sizes": [300], "pseudo_labelled": [300], "replicates": 3}, []
+        for name, options in SELF_TRAINING.items():
+            rows = [run_study(self._plan(*pair, **study, options=options))["results"][0] for pair in self._traits]
+            lines.append(
+                [name, *(_interval(row, "gain") for row in rows), f"{np.mean([row['gain'] for row in rows]):+.3f}"]
+            )
+        first = ["SVR alone, r", *(f"{row['base_correlation']:.3f}" for row in rows), ""]
+        return _table(["change in r", *(trait for _, trait in self._traits), "mean"], [first, *lines])
+
+    def helpers(self) -> str:
+        lines = []
+        for name, trait, helper in [
+            ("mice", "hdl_adj", "cholesterol_adj"),
+            ("pine", "height", "stem_diameter"),
+            ("mice", "hdl_adj", "shuffled"),
+            ("pine", "height", "shuffled"),
+        ]:
+            plan, scores = self._plan(name, trait, kind="comparison", methods=["gblup"], helper_traits=[helper]), []
+            reference, rng = plan.reference(), np.random.default_rng(0)
+            for train, test in [plan.split(fold) for fold in plan.folds] * 4:
+                few = train.sample(200, rng)
+                fits = (Gblup(), without_helpers(few)), (Gblup(), few), (METHODS["auto"](), few)
+                scores.append(
+                    [evaluate(m, reference, records, test).scores["correlation"].value for m, records in fits]
+                )
+            lines.append([trait, helper, *(f"{value:.3f}" for value in np.mean(scores, axis=0))])
+        return _table(["trait", "helper", "gblup alone", "gblup with it", "auto with it"], lines)
+
+    def simulated(self) -> str:
+        names, lines = ["gblup", "bayes_b", "bayes_r", "auto"], []
+        for label, trait in HERDS.items():
+            scores = []
+            for seed in range(1000, 1008):
+                herd = simulate_herd(1250, 4000, seed=seed, **trait)
+                reference, records = reference_of(codes_of(herd.genotypes)), records_of(herd.phenotypes[:1000])
+                calves, true = reference.candidates(np.arange(1000, 1250)), herd.breeding_values[1000:]
+                scores.append([r(METHODS[name]().fit(reference, records).predictor(calves), true) for name in names])
+            gblup, *others = np.transpose(scores)
+            gains = (other - gblup for other in others)
+            cells = [f"{gain.mean():+.3f} ± {2 * gain.std(ddof=1) / len(gain) ** 0.5:.3f}" for gain in gains]
+            lines.append([label, f"{gblup.mean():.3f}", *cells])
+        return _table(["trait", "gblup, r", *(f"{name}, gain" for name in names[1:])], lines)
+
+    def _compare(self, traits: list[tuple[str, str]], methods: dict[str, Any], validation: dict[str, Any]) -> Results:
+        study = {"kind": "comparison", "methods": list(methods.values()), "validation": validation}
+        return {trait: run_study(self._plan(name, trait, **study))["results"] for name, trait in traits}
+
+    def _plan(self, name: str, trait: str, **request: Any) -> Plan:
+        genotypes, table = self._load(name)
+        rng, needed = np.random.default_rng(0), [trait, *request.get("helper_traits", [])]
+        columns = {column: table.numbers(column) for column in needed if column != "shuffled"}
+        columns |= {"fold": table.labels("fold"), "shuffled": rng.permutation(table.numbers(trait))}
+        if name == "mice":
+            cages, codes = np.unique(table.labels("cage"), return_inverse=True)
+            columns["cage_fold"] = (rng.permutation(len(cages)) % 5)[codes].astype(str)
+        spec = StudySpec(trait=trait, **{"qc": NO_QC, "validation": GIVEN_FOLDS} | request)
+        return make_plan(spec, [genotypes], table.from_columns(table.animals, columns))
+
+
+def _comparison(results: Results, methods: Iterable[str], more: Iterable[list[str]] = ()) -> str:
+    lines, gblup = [], [rows[0]["gblup_correlation"] for rows in results.values()]
+    for name, rows in zip(methods, zip(*results.values(), strict=True), strict=True):
+        cells = [
+            _interval(row, "correlation") + " ▲" * (row["gain_low"] > 0) + " ▼" * (row["gain_high"] < 0) for row in rows
+        ]
+        worst = min(row["gain"] for row in rows)
+        lines.append([name, *cells, _relative([row["correlation"] for row in rows], gblup), f"{worst:+.3f}"])
+    return _table(["method", *results, "mean gain", "worst"], [*lines, *more])
+
+
+def _relative(values: list[float], against: list[float]) -> str:
+    return f"{np.mean(np.divide(values, against) - 1):+.1%}"
+
+
+def _interval(row: dict[str, Any], name: str) -> str:
+    return f"{row[name]:.3f} ± {row[f'{name}_high'] - row[name]:.3f}"
+
+
+def _table(header: list[str], rows: list[list[str]]) -> str:
+    return "\n".join("| " + " | ".join(row) + " |" for row in [header, ["---"] * len(header), *rows])
+
+
+def _picture(figure: Any, name: str, description: str) -> str:
+    figure.savefig(PAGE.with_name(f"{name}.png"), dpi=110)
+    return f"![{description}]({name}.png)"
+
+
+def main() -> None:
+    names = [name for name in vars(Sections) if not name.startswith("_")]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("sections", nargs="*", default=names, metavar="SECTION", help=", ".join(names))
+    arguments = parser.parse_args()
+    sections = Sections(arguments.data)
+    for name in arguments.sections:
+        text = getattr(sections, name)()
+        print(text, end="\n\n", flush=True)
+        before, after = re.split(f"<!-- {name} -->.*?<!-- end -->", PAGE.read_text("utf-8"), flags=re.DOTALL)
+        PAGE.write_text(f"{before}<!-- {name} -->\n\n{text}\n\n<!-- end -->{after}", "utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,163 @@
+"""Time herdcast over HTTP beside its peers, with peak memory and accuracy, and print a Markdown table.
+
+    python -m benchmarks.speed [CASE ...] [--mice FOLDER]
+
+Needs JanusX's `jx` on the path. The case `mice` also needs Rscript with BGLR, and the folder of the public mice.
+"""
+
+import argparse
+import json
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import timeit
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+
+from app.core.genotypes.alleles import columns_of
+from benchmarks import peers
+from benchmarks.measure import Run, measured
+from benchmarks.trials import Trial, fit, post_files, score, service, whole_job
+from tests.core.herds import codes_of, load, plain_z
+from tests.harness import HERDCAST, Server, environment, inline_json, ok, train, upload
+
+Rows = Iterator[tuple[str, Run, str, Run | None]]  # The work, our run, the peer and its run.
+FIVE_FOLDS = {"scheme": "kfold", "folds": 5}
+
+
+class Cases:
+    """Each public method is a case."""
+
+    def __init__(self, root: Path, mice: Path | None) -> None:
+        self._root, self._mice, self._trial = root, mice, Trial(root, 5024, 42_551)
+        self._janusx = cache(lambda *options: peers.janusx(self._trial, *options))
+
+    def gblup(self) -> Rows:
+        plain = whole_job(self._trial)
+        yield "GBLUP", plain, "JanusX", self._janusx("-BLUP")
+        yield (
+            "GBLUP, 5 folds",
+            whole_job(self._trial, validation=FIVE_FOLDS),
+            "JanusX",
+            self._janusx("-BLUP", "-cv", "5"),
+        )
+        effects = whole_job(self._trial, trait="raw", fixed=["pen"], weight="weight")
+        yield "GBLUP, 300 fixed levels and weights", effects, "our GBLUP", plain
+
+    def command_line(self) -> Rows:
+        trial = self._trial
+        commands = [
+            ["upload", trial.reference[0], "--phenotypes", trial.records],
+            ["train", "reference", "--trait", "gain", "--method", "gblup", "--release", "gain"],
+            ["predict", "gain", trial.calves[0], "--output", trial.folder / "gebvs.csv"],
+        ]
+        with service(trial) as server, measured(server.process.pid) as run:
+            for command in commands:
+                subprocess.run([*HERDCAST, *command], env=environment(url=server.url), check=True, capture_output=True)
+        yield "GBLUP, 5 folds, by three commands", run, "JanusX", self._janusx("-BLUP", "-cv", "5")
+
+    def scoring(self) -> Rows:
+        trial = self._trial
+        files = {
+            "1,000 calves": trial.calves,
+            "1,000 calves from a fifth of the chip": trial.plink("cheap", trial.young, 5),
+        }
+        with service(trial) as server:
+            model = fit(server, trial)
+            for work, calves in files.items():
+                with measured(server.process.pid) as run:
+                    run.accuracy = trial.accuracy(score(server, model, calves))
+                yield f"scoring {work}", run, "JanusX, refitting", self._janusx("-BLUP")
+            body = json.dumps(inline_json(trial.herd.genotypes, trial.young[:1])).encode()
+            ours = _median_request(server, f"/v1/models/{model}/predictions", body)
+        bare = Server(self._root / "bare")
+        bare.command = [sys.executable, "-m", "uvicorn", "benchmarks.parse_only:app", "--app-dir", str(Path.cwd())]
+        bare.command += ["--port", str(bare.client.base_url.port), "--no-access-log"]
+        with bare:
+            yield "one calf by JSON", ours, "parsing alone", _median_request(bare, "/parse", body)
+
+    def bayes_b(self) -> Rows:
+        yield "bayes_b", whole_job(self._trial, method="bayes_b"), "JanusX BayesB", self._janusx("-BayesB")
+
+    def auto(self) -> Rows:
+        ours = whole_job(self._trial, method="auto", validation=FIVE_FOLDS)
+        yield "auto, 5 folds", ours, "JanusX BayesB", self._janusx("-BayesB", "-cv", "5")
+
+    def stacking(self) -> Rows:
+        trial = Trial(self._root, 1200, 42_551)
+        yield (
+            "stacking, 1,200 animals",
+            whole_job(trial, method="stacking"),
+            "scikit-learn",
+            peers.sklearn_stacking(trial),
+        )
+
+    def shapes(self) -> Rows:
+        for shape in (333, 7001), (1200, 770_000), (40_000, 3000):
+            trial = Trial(self._root, *shape)
+            yield "GBLUP, {:,} × {:,}".format(*shape), whole_job(trial), "JanusX", peers.janusx(trial, "-BLUP")
+
+    def few_records(self) -> Rows:
+        trial = Trial(self._root, 100_000, 42_551, n_records=500)
+        yield "self_training, 500 records among 100,000", whole_job(trial, method="self_training"), "", None
+
+    def national(self) -> Rows:
+        for n_animals in 25_000, 50_000, 100_000:
+            trial = Trial(self._root, n_animals, 50_000)
+            yield f"GBLUP, {n_animals:,} × 50,000", whole_job(trial), "", None
+            shutil.rmtree(trial.folder)
+
+    def mice(self) -> Rows:
+        if self._mice is None:
+            return
+        files, records = list(self._mice.glob("mice.*")), self._mice / "phenotypes.csv"
+        genotypes, table = load(self._mice)
+        Z = plain_z(codes_of(genotypes))[0][columns_of(table.animals, genotypes.animals)]
+        theirs = peers.bglr_bayes_b(Z, table.numbers("body_weight_adj"))
+        with service(self._trial) as server:
+            data = {"genotypes": [ok(post_files(server, "/v1/genotypes", files))["id"]], "trait": "body_weight_adj"}
+            data["phenotypes"] = upload(server.client, "phenotypes", records.read_bytes())
+            for method in "bayes_b", "auto":
+                with measured(server.process.pid) as run:
+                    train(server.client, data, method=method, validation={"scheme": "none"})
+                yield f"{method} on the mice, training alone", run, "BGLR BayesB", theirs
+
+
+def _median_request(server: Server, path: str, body: bytes) -> Run:
+    def post() -> None:
+        ok(server.client.post(path, content=body, headers={"Content-Type": "application/json"}))
+
+    return Run(statistics.median(timeit.repeat(post, number=1, repeat=100)))
+
+
+def _cells(run: Run | None) -> list[str]:
+    if run is None:
+        return [""] * 3
+    return [
+        f"{run.seconds:.3g}",
+        f"{run.peak / 1e9:.2f}" * (run.peak > 0),
+        f"{run.accuracy:.3f}" if run.accuracy else "",
+    ]
+
+
+def main() -> None:
+    names = [name for name in vars(Cases) if not name.startswith("_")]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cases", nargs="*", default=names, metavar="CASE", help=", ".join(names))
+    parser.add_argument("--mice", type=Path)
+    arguments = parser.parse_args()
+    print("| work | s | GB | r | peer | s | GB | r | times faster |\n" + "| --- " * 9 + "|")
+    with tempfile.TemporaryDirectory() as root:
+        cases = Cases(Path(root), arguments.mice)
+        for name in arguments.cases:
+            case: Callable[[], Rows] = getattr(cases, name)
+            for work, ours, peer, theirs in case():
+                ratio = f"{theirs.seconds / ours.seconds:.3g}" if theirs else ""
+                print("| " + " | ".join([work, *_cells(ours), peer, *_cells(theirs), ratio]) + " |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
