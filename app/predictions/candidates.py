@@ -77,9 +77,13 @@ async def _candidates(request: Request, store: StoreDep) -> AsyncIterator[Candid
     small = 0 < (request.state.body.declared_size or 0) <= SMALL_BYTES
     with contextlib.nullcontext() if small else lanes.upload():
         data = await request.body()
-        async with lanes.for_size(len(data)):
+        lane = lanes.for_size(len(data))
+        async with lane:
             candidates = await run_in_threadpool(from_json, store, data)
-        async with lanes.for_size(candidates.genotypes.calls.nbytes):
+            if lane is lanes.large or candidates.genotypes.calls.nbytes <= SMALL_BYTES:
+                yield candidates
+                return
+        async with lanes.large:  # A short request has named a large stored set.
             yield candidates
 
 

@@ -44,6 +44,13 @@ def test_a_gebv_is_the_same_however_the_animal_is_sent(client, data, herd):
     assert gebvs(client.post(path, json=body)) == {animal: alone}
 
 
+def test_a_large_stored_set_is_scored_like_a_small_one(client, data, monkeypatch):
+    predict = {"url": f"/v1/models/{train(client, data)}/predictions", "json": {"genotypes": data["genotypes"][0]}}
+    small = gebvs(client.post(**predict))
+    monkeypatch.setattr("app.predictions.candidates.SMALL_BYTES", 1000)
+    assert gebvs(client.post(**predict)) == small
+
+
 def test_a_rejected_animal_keeps_its_row(client, data, herd):
     model = train(client, data)
     body = inline_json(herd.genotypes, [150, 151, 152])
