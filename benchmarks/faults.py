@@ -13,15 +13,16 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from datetime import datetime
 from pathlib import Path
 
 import httpx
 import psutil
 
 from app.core.simulation import simulate_herd
+from app.jobs.tables import UNFINISHED
+from app.store.tables import now
 from tests.harness import Running, Server, gebvs, genotypes_csv, new_database, ok, phenotypes_csv, wait_until
-
-UNFINISHED = ("queued", "running")
 
 
 class FaultRun:
@@ -36,6 +37,7 @@ class FaultRun:
         self.tally = Counter()
         self.n_posts = 0
         self.seconds = {}
+        self.killed_at = None
         for kind in self.files:
             self.timed(kind, self.upload, kind)
         for _ in range(2):  # The first job may have waited for its process.
@@ -88,10 +90,9 @@ class FaultRun:
         return self.request("POST", f"/v1/models/{model_id}/predictions", files={"file": ("calves.csv", self.calves)})
 
     def kill(self, victim):
-        """Workers are chosen by how busy their job's process is, so that most kills hit one that matters."""
-        owners = self.workers or [self.server]
-        owner = max(owners, key=_busyness) if self.workers else self.server
+        owner = max(self.workers, key=_latest_start) if self.workers else self.server
         children = owner.children()
+        self.killed_at = now()
         if victim == "job process" and children:
             with contextlib.suppress(psutil.NoSuchProcess):
                 children[0].kill()
@@ -102,11 +103,17 @@ class FaultRun:
 
     @contextlib.contextmanager
     def kill_during(self, step, victim):
-        timer = threading.Timer(self.random.uniform(0, 1.1) * self.seconds[step], self.kill, [victim])
+        timer = threading.Timer(self.random.uniform(0, self.seconds[step]), self.kill, [victim])
         timer.start()
         yield
         timer.join()
         self.revive()
+
+    def aim(self, step, ended_at):
+        """Keep the delays to about the step's length, which varies with the load, so that few kills come too late."""
+        in_time = ended_at is None or self.killed_at < ended_at
+        self.seconds[step] *= 1.1 if in_time else 0.6
+        self.tally["hits on an upload or a job in progress"] += in_time
 
     def disturb(self, n_kills):
         while n_kills > 0:
@@ -114,22 +121,37 @@ class FaultRun:
             step = self.random.choice(["genotypes", "genotypes", "phenotypes", "job", "job", "job", "job"])
             if step == "job":
                 n_kills -= self.disturb_job(min(n_kills, self.random.choice([1, 1, 1, 2, 2, 3])))
-            else:
-                with self.kill_during(step, "server"):
-                    self.upload(step)
-                n_kills -= 1
+                continue
+            with self.kill_during(step, "server"):
+                self.upload(step)
+                ended_at = now()
+            self.aim(step, ended_at)
+            n_kills -= 1
 
-    def disturb_job(self, n_kills):
-        accepted = None
-        for _ in range(n_kills):
-            if accepted:  # Let the next attempt get going.
-                wait_until(lambda accepted=accepted: self.job(accepted)["stage"] not in ("queued", "starting"), 600)
+    def disturb_job(self, most_kills):
+        """Return the number of kills, which is fewer if the job ends first."""
+        accepted, n_kills = None, 0
+        while n_kills < most_kills and (accepted is None or self.next_attempt(accepted)):
             with self.kill_during("job", self.random.choice(["server", "worker", "job process"])):
                 accepted = accepted or self.submit()
+            n_kills += 1
+            ended_at = self.job(accepted)["ended_at"]
+            self.aim("job", ended_at and datetime.fromisoformat(ended_at))
             early = self.predict(accepted["id"])
             assert early.status_code == 409 or gebvs(early) == self.expected, "A half-made model was served"
         self.train(accepted)
         return n_kills
+
+    def next_attempt(self, accepted):
+        """Wait until the job is at work again, and return False if it has ended instead."""
+        before = self.job(accepted)["progress"]
+
+        def moved():
+            job = self.job(accepted)
+            return job["status"] not in UNFINISHED or job["progress"] not in (0, before)
+
+        wait_until(moved, 600)
+        return self.job(accepted)["status"] in UNFINISHED
 
     def check(self):
         for kind, acknowledged in self.acknowledged.items():
@@ -154,10 +176,9 @@ class FaultRun:
         wait_until(lambda: {path.stem for path in self.server.data_dir.glob("*/**/*") if path.is_file()} == wanted)
 
 
-def _busyness(worker):
-    with contextlib.suppress(psutil.Error):
-        return max((child.cpu_percent(0.02) for child in worker.children()), default=0)
-    return 0
+def _latest_start(worker):
+    """Log lines begin with the time, so the greatest belongs to the worker that has the job."""
+    return max((line for line in worker.log.read_text().splitlines() if "Job started" in line), default="")
 
 
 def run(directory, *, kills, seed, herd, database_url=None):
