@@ -47,7 +47,7 @@ def test_gram_equals_numpy_with_missing_calls(n, m, missing, seed):
     z, expected = Centred(packed.pack(codes), p), plain_g(codes, p)
     np.testing.assert_allclose(gram(z), expected, atol=2e-6, rtol=1e-6)
     np.testing.assert_allclose(z.diagonal, np.diag(expected), rtol=1e-5, atol=1e-6)
-    for size in 1, 7:
+    for size in 1, 7, 11:
         rows = rng.permutation(n)[:size]
         np.testing.assert_allclose(gram(z.take(rows), z), expected[rows], atol=2e-6, rtol=1e-6)
 

@@ -8,7 +8,8 @@ Z = S − 1μ′ + E. So between two groups of animals
 an integer product, a rank-one centring, and a sparse correction that makes missing calls exact.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -21,16 +22,28 @@ from app.core.simd import LANES, load, popcount, splat, store, total
 TILE = 128  # Animals a side: with WORDS words of each they stay in the second-level cache.
 WORDS = 256
 CHUNK = 2048  # Markers of W, 64 animals wide, that are decoded at a time.
-FEW = 4  # Up to this many animals are quicker as products with the other side's Z.
+FEW = 8  # Up to this many animals are quicker without tables.
+
+
+class Gaps(NamedTuple):
+    """The missing calls of some animals, listed by chunk and then by animal."""
+
+    starts: np.ndarray
+    places: np.ndarray  # Within the chunk.
+    offsets: np.ndarray  # Each animal's half of the centring, μ′μ / 2 − Sμ.
+
+
+_surveyed: WeakKeyDictionary[Centred, Gaps] = WeakKeyDictionary()  # A model's reference serves request after request.
 
 
 def gram(a: Centred, b: Centred | None = None, *, dtype: type = np.float32) -> np.ndarray:
     """Return G between the animals of `a` and those of `b`, or among those of `a`."""
     other = a if b is None else b
+    a_offsets, b_offsets = _gaps(a).offsets, _gaps(other).offsets
     if b is not None and 0 < len(a) <= FEW:
-        return (np.stack([b.times(z) for z in a.dense()]) / a.scale).astype(dtype)
-    out, a_offsets = _missing_correction(a, other, dtype)
-    mirrored, b_offsets = (out, a_offsets) if b is None else _missing_correction(b, a, dtype)
+        return ((_few_rows(a, b).T + a_offsets[:, None] + b_offsets) / a.scale).astype(dtype)
+    out = _missing_correction(a, other, dtype)
+    mirrored = out if b is None else _missing_correction(b, a, dtype)
 
     def fill(tile: tuple[slice, slice]) -> None:
         rows, columns = tile
@@ -45,19 +58,40 @@ def gram(a: Centred, b: Centred | None = None, *, dtype: type = np.float32) -> n
     return out
 
 
-def _missing_correction(a: Centred, b: Centred, dtype: type) -> tuple[np.ndarray, np.ndarray]:
-    """Return E₁W₂′, and a's half of the centring, μ′μ / 2 − S₁μ."""
-    centres = a.centres
+def _gaps(z: Centred) -> Gaps:
+    if z not in _surveyed:
+        centres, blocks = z.centres, spans(len(z), 512)
+        counts, offsets = np.zeros((-(-len(centres) // CHUNK), len(z)), np.int64), np.empty(len(z))
+        in_parallel(lambda rows: _survey(z.calls, centres, rows.start, rows.stop, counts, offsets), blocks)
+        starts = np.r_[0, np.cumsum(counts)]
+        places = np.empty(starts[-1], np.uint16)
+        in_parallel(lambda rows: _list_gaps(z.calls, rows.start, rows.stop, starts, places), blocks)
+        _surveyed[z] = Gaps(starts, places, offsets)
+    return _surveyed[z]
+
+
+def _few_rows(a: Centred, b: Centred) -> np.ndarray:
+    """Return S₂S₁′ + E₂W₁′ + W₂E₁′ in one pass over `b`, without the tables that pay only for many animals."""
+    codes, centres, sums = packed.unpack(a.calls, a.n_markers), a.centres[: a.n_markers], np.zeros((len(b), len(a)))
+    missing = codes == packed.MISSING
+    weighted = centres * np.where(missing, -centres / 2, codes - (centres + 1))
+    starts, places, _ = _gaps(b)
+
+    def fill(rows: slice) -> None:
+        _add_products(b.calls[rows], a.calls, sums[rows])
+        for k, own in enumerate(map(np.flatnonzero, missing)):
+            _add_gaps(b.calls, rows.start, rows.stop, starts, places, weighted[k], own, centres[own], sums[:, k])
+
+    in_parallel(fill, spans(len(b), 4 * TILE))
+    return sums
+
+
+def _missing_correction(a: Centred, b: Centred, dtype: type) -> np.ndarray:
+    """Return E₁W₂′."""
+    centres, (starts, gaps, _) = a.centres, _gaps(a)
     out: np.ndarray = np.zeros((len(a), len(b)), dtype)
-    counts = np.zeros((-(-len(centres) // CHUNK), len(a)), np.int64)
-    offsets = np.empty(len(a))
-    blocks = spans(len(a), 512)
-    in_parallel(lambda rows: _survey(a.calls, centres, rows.start, rows.stop, counts, offsets), blocks)
-    starts = np.r_[0, np.cumsum(counts)]
-    if starts[-1] == 0:
-        return out, offsets
-    gaps = np.empty(starts[-1], np.uint16)
-    in_parallel(lambda rows: _list_gaps(a.calls, rows.start, rows.stop, starts, gaps), blocks)
+    if not len(gaps):
+        return out
 
     def correct(animals: slice) -> None:
         by_marker = packed.transpose(b.calls[animals], b.n_markers).view(np.uint16)
@@ -68,7 +102,36 @@ def _missing_correction(a: Centred, b: Centred, dtype: type) -> tuple[np.ndarray
             out[:, animals][:, lanes] = sums[:, : lanes.stop - lanes.start]
 
     in_parallel(correct, spans(len(b), 512))
-    return out, offsets
+    return out
+
+
+@kernel
+def _add_gaps(
+    calls: np.ndarray,
+    start: int,
+    stop: int,
+    starts: np.ndarray,
+    places: np.ndarray,
+    weighted: np.ndarray,
+    own: np.ndarray,
+    centres: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """sums += Ew + We for one other animal, whose μ∘w is `weighted`, and whose no-calls are `own`, with `centres`."""
+    for first in range(0, len(weighted), CHUNK):
+        part, row = weighted[first:], first // CHUNK * len(calls)
+        for i in range(start, stop):
+            subtotal = np.float32(0)
+            for place in places[starts[row + i] : starts[row + i + 1]]:
+                subtotal += part[place]
+            sums[i] += subtotal
+    table = (np.array([0.0, -1, 0, 1]) - np.array([1, 1, 0.5, 1]) * centres[:, None]) * centres[:, None]
+    words, bits, one = (own >> 6).astype(np.uint64), (own & 63).astype(np.uint64), np.uint64(1)
+    for i in range(start, stop):
+        homozygous, high, correction = calls[i, 0], calls[i, 1], 0.0
+        for k in range(len(own)):
+            correction += table[k, homozygous[words[k]] >> bits[k] & one | (high[words[k]] >> bits[k] & one) << one]
+        sums[i] += correction
 
 
 @kernel

@@ -38,7 +38,7 @@ FEW_ANIMALS = 60  # With fewer, nothing can be shown to beat GBLUP.
 
 
 class Auto(Method):
-    """Predicts gblup + Σ weight × (member − gblup). Each member adds its own kind of signal, so weights are separate."""
+    """Predicts gblup + Σ weight × (member − gblup). Members add different signal, so each has its own weight."""
 
     takes_helpers: ClassVar[bool] = True
     additive_only: bool = Field(True, description="False predicts an animal's own performance, not its offspring's.")

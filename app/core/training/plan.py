@@ -50,7 +50,7 @@ class Plan:
     @property
     def memory_bytes(self) -> int:
         """A generous estimate of the job's peak."""
-        copies = 10 if any(method.needs_gram for method in self.spec.estimators) else 4
+        copies = 10 if any(method.needs_gram for method in self.spec.estimators) else 5
         side = max(len(self.covered) * (1 + len(self.records.helpers)), 0 if len(self.covered) else 2 * N_MARKERS)
         levels = sum(len(effect.levels) for effect in self.records.effects if effect.kind == "fixed")
         return 400 * 2**20 + 3 * self.genotypes.calls.nbytes + 4 * copies * side**2 + 32 * levels * (levels + side)
