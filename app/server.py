@@ -9,6 +9,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from app.api.guard import is_loopback
+from app.core.parallel import one_blas_thread
 from app.errors import ServiceError
 from app.keys.roles import Role
 from app.keys.service import create_key, list_keys
@@ -58,6 +59,7 @@ def run_server(settings: Settings, then: Callable[[], None] = lambda: None) -> N
     """Serve until a signal comes. `then` is called once the port is ours, and must not block."""
     _check_address(settings)
     app = create_app(settings)
+    one_blas_thread()  # For good: BLAS threads wait for one another, which stalls scoring while a job has the cores.
     if not is_loopback(settings.host):
         _ensure_a_key(app.state.store)
     Server(app, then).run()

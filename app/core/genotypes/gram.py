@@ -19,8 +19,9 @@ from app.core.genotypes.centred import Centred, decode
 from app.core.parallel import aligned_zeros, in_parallel, inlined, kernel, spans
 from app.core.simd import LANES, load, popcount, splat, store, total
 
-TILE = 128  # Animals a side: with WORDS words of each they stay in the second-level cache.
-WORDS = 256
+TILE = 256  # Animals a side of one thread's piece of work.
+COLUMNS = 32  # Animals that stay in the second-level cache, with WORDS words of each.
+WORDS = 352
 CHUNK = 2048  # Markers of W, 64 animals wide, that are decoded at a time.
 FEW = 8  # Up to this many animals are quicker without tables.
 
@@ -53,7 +54,7 @@ def gram(a: Centred, b: Centred | None = None, *, dtype: type = np.float32) -> n
         if b is None:
             out[columns, rows] = out[rows, columns].T
 
-    tiles = [(r, c) for r in spans(len(a), 2 * TILE) for c in spans(len(other), 2 * TILE)]
+    tiles = [(r, c) for r in spans(len(a), TILE) for c in spans(len(other), TILE)]
     in_parallel(fill, [(r, c) for r, c in tiles if b is not None or c.start <= r.start])
     return out
 
@@ -82,7 +83,7 @@ def _few_rows(a: Centred, b: Centred) -> np.ndarray:
         for k, own in enumerate(map(np.flatnonzero, missing)):
             _add_gaps(b.calls, rows.start, rows.stop, starts, places, weighted[k], own, centres[own], sums[:, k])
 
-    in_parallel(fill, spans(len(b), 4 * TILE))
+    in_parallel(fill, spans(len(b), 2 * TILE))
     return sums
 
 
@@ -122,14 +123,14 @@ def _add_gaps(
         part, row = weighted[first:], first // CHUNK * len(calls)
         for i in range(start, stop):
             subtotal = np.float32(0)
-            for place in places[starts[row + i] : starts[row + i + 1]]:
-                subtotal += part[place]
+            for gap in range(np.uint64(starts[row + i]), np.uint64(starts[row + i + 1])):
+                subtotal += part[places[gap]]
             sums[i] += subtotal
     table = (np.array([0.0, -1, 0, 1]) - np.array([1, 1, 0.5, 1]) * centres[:, None]) * centres[:, None]
     words, bits, one = (own >> 6).astype(np.uint64), (own & 63).astype(np.uint64), np.uint64(1)
     for i in range(start, stop):
         homozygous, high, correction = calls[i, 0], calls[i, 1], 0.0
-        for k in range(len(own)):
+        for k in range(np.uint64(len(own))):
             correction += table[k, homozygous[words[k]] >> bits[k] & one | (high[words[k]] >> bits[k] & one) << one]
         sums[i] += correction
 
@@ -209,13 +210,13 @@ def _count(counts: Any, calls: np.ndarray, at: int, homozygous: Any, high: Any) 
 def _add_products(a: np.ndarray, b: np.ndarray, sums: np.ndarray) -> None:
     """sums += S₁S₂′, for four animals of `a` at a time."""
     width, last = a.shape[2], len(a) - 1
-    for first_column in range(0, len(b), TILE):
+    for first_column in range(0, len(b), COLUMNS):
         for first_word in range(0, width, WORDS):
             last_word = min(first_word + WORDS, width)
             for i in range(0, len(a), 4):
                 r0, r1 = 2 * width * i, 2 * width * min(i + 1, last)
                 r2, r3 = 2 * width * min(i + 2, last), 2 * width * min(i + 3, last)
-                for j in range(first_column, min(first_column + TILE, len(b))):
+                for j in range(first_column, min(first_column + COLUMNS, len(b))):
                     c0 = c1 = c2 = c3 = (splat(0), splat(0))
                     for word in range(first_word, last_word, 8):
                         homozygous, high = load(b, 2 * width * j + word), load(b, 2 * width * j + width + word)

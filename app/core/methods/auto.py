@@ -75,7 +75,7 @@ def _weights(reference: Reference, records: Records, members: dict[str, Member])
     if not members:
         return {}
     splits = inner_splits(records, N_FOLDS)
-    splits = splits[: 1 + np.searchsorted(np.cumsum([len(test) for _, test in splits]), ENOUGH_HELD_OUT)]
+    splits = splits[: 1 + ENOUGH_HELD_OUT * N_FOLDS // len(records)]
     y, precisions = held_out_records(splits)
     trials = [Gblup(), *(member.trial for member in members.values())]
     y, gblup, *others = np.sqrt(precisions) * [y, *(held_out(trial, reference, splits) for trial in trials)]

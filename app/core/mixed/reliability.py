@@ -1,6 +1,5 @@
 """Reliability of a GEBV: 1 − PEV / (Gᵢᵢσ²g) under GBLUP, for animals inside the reference or outside it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,14 +8,14 @@ from scipy import linalg, sparse
 
 from app.core.genotypes.reference import Reference, Scored
 from app.core.mixed.animal_model import AnimalModel, animal_model, fixed_design
+from app.core.mixed.cholesky import factorise, forward
 from app.core.mixed.multi_trait import MultiTrait, multi_trait
 from app.core.mixed.system import added
-from app.core.parallel import N_CORES, in_parallel, spans
+from app.core.parallel import spans
 from app.core.phenotypes.records import Records, incidence
 
 N_MARKERS = 5000  # The most that marker-space reliabilities use; with more in the model they are approximate.
 MAX_LEVELS = 5000  # A random effect with more classes counts as residual here.
-PANEL = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +32,7 @@ class AnimalSpace:
     F: np.ndarray
 
     def __call__(self, animals: Scored) -> np.ndarray:
-        whitened = _forward(self.factor, animals.relationships(self.rows) * self.loadings)
+        whitened = forward(self.factor, animals.relationships(self.rows) * self.loadings)
         return (_squares(whitened) - _squares(whitened @ self.F)) / animals.diagonal
 
 
@@ -53,7 +52,7 @@ class MarkerSpace:
 
     def __call__(self, animals: Scored) -> np.ndarray:
         Z, diagonal = animals.sampled(self.markers)
-        return (_squares(Z) - self.inflation * _squares(_forward(self.factor, Z))) / self.scale / diagonal
+        return (_squares(Z) - self.inflation * _squares(forward(self.factor, Z))) / self.scale / diagonal
 
 
 def reliability_from_state(state: dict[str, Any]) -> AnimalSpace | MarkerSpace:
@@ -67,9 +66,8 @@ def prepare_reliability(reference: Reference, records: Records) -> AnimalSpace |
     if records.helpers:
         return _with_helpers(reference, multi_trait(reference, records))
     noise, N, precision = _animal_means(animal_model(reference, records))
-    V = reference.gram(records.animals).copy()
-    V[np.diag_indices_from(V)] += noise
-    return _in_animal_space(records.animals, np.ones(len(V)), V, N, precision)
+    factor = factorise(reference.gram(records.animals), noise)
+    return _in_animal_space(records.animals, np.ones(len(noise)), factor, N, precision)
 
 
 def _with_helpers(reference: Reference, fit: MultiTrait) -> AnimalSpace:
@@ -78,7 +76,8 @@ def _with_helpers(reference: Reference, fit: MultiTrait) -> AnimalSpace:
     A = fit.solution.terms[1].designs
     noise = added(residual[s, t] * A[s] @ A[t].T for s, t in np.ndindex(residual.shape)).tocoo()
     V[noise.coords] += noise.data
-    return _in_animal_space(fit.rows, genetic[0, fit.traits], V, incidence(fit.traits, len(A)), np.zeros_like(genetic))
+    factor, means = factorise(V, np.zeros(len(V))), incidence(fit.traits, len(A))
+    return _in_animal_space(fit.rows, genetic[0, fit.traits], factor, means, np.zeros_like(genetic))
 
 
 def _animal_means(model: AnimalModel) -> tuple[np.ndarray, sparse.csr_array, np.ndarray]:
@@ -103,10 +102,9 @@ def _animal_means(model: AnimalModel) -> tuple[np.ndarray, sparse.csr_array, np.
 
 
 def _in_animal_space(
-    rows: np.ndarray, loadings: np.ndarray, V: np.ndarray, N: sparse.csr_array, precision: np.ndarray
+    rows: np.ndarray, loadings: np.ndarray, factor: np.ndarray, N: sparse.csr_array, precision: np.ndarray
 ) -> AnimalSpace:
-    factor = _factorise(V)
-    whitened = _forward(factor, N.T.astype(np.float32).toarray()).astype(float)
+    whitened = forward(factor, N.T.astype(np.float32).toarray()).astype(float)
     F = linalg.solve_triangular(linalg.cholesky(whitened @ whitened.T + precision, lower=True), whitened, lower=True)
     return AnimalSpace(rows, loadings.astype(np.float32), factor, np.ascontiguousarray(F.T, np.float32))
 
@@ -116,50 +114,22 @@ def _in_marker_space(reference: Reference, model: AnimalModel) -> MarkerSpace:
     animals, n_markers = model.records.animals, reference.z.n_markers
     markers = np.unique(np.linspace(0, n_markers - 1, N_MARKERS).round().astype(int))
     z, N = reference.z.on_markers(markers), (sparse.diags_array(noise**-0.5) @ N).tocsr()
-    C, NtZ = np.eye(len(markers), dtype=np.float32), np.zeros((N.shape[1], len(markers)))
+    C, NtZ = np.zeros((len(markers),) * 2, np.float32), np.zeros((N.shape[1], len(markers)))
     for span in spans(len(animals), 8192):
         Z = z.take(animals[span]).dense() / np.sqrt(z.scale * noise[span, None]).astype(np.float32)
         C += Z.T @ Z
         NtZ += N[span].T @ Z
     absorbed = linalg.solve_triangular(linalg.cholesky((N.T @ N).toarray() + precision, lower=True), NtZ, lower=True)
     C -= absorbed.T @ absorbed
-    factor, inflation = _factorise(C), 1.0
+    factor, inflation = factorise(C, np.ones(len(C))), 1.0
     if len(markers) < n_markers:
         # Leave-one-out PEV is proportional to d / (n − d), d being the genetic term's degrees of freedom. At the REML
         # estimates, d = |marker effects|² / their variance.
         effects = reference.z.take(animals).transposed_times(model.solution.dual(0))
         full = effects @ effects / reference.z.scale / model.variances[0]
-        sampled = len(markers) - _squares(_forward(factor, np.eye(len(markers), dtype=np.float32))).sum()
+        sampled = len(markers) - _squares(forward(factor, np.eye(len(markers), dtype=np.float32))).sum()
         inflation = full / (len(animals) - full) * (len(animals) - sampled) / sampled
     return MarkerSpace(np.empty(0, int), markers, z.scale, factor, float(inflation))
-
-
-def _factorise(V: np.ndarray) -> np.ndarray:
-    """Return V's Cholesky factor in half the space: panels of rows, each with its diagonal block inverted."""
-    L = linalg.cholesky(V.T, overwrite_a=True, check_finite=False).T
-    factor = np.empty(sum((rows.stop - rows.start) * rows.stop for rows in spans(len(L), PANEL)), np.float32)
-    for rows, left, inverse in _panels(factor, len(L)):
-        left[:], inverse[:] = L[rows, : rows.start], linalg.lapack.strtri(L[rows, rows], lower=1)[0]
-    return factor
-
-
-def _panels(factor: np.ndarray, size: int) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-    for rows in spans(size, PANEL):
-        panel, factor = np.split(factor, [(rows.stop - rows.start) * rows.stop])
-        left, inverse = np.hsplit(panel.reshape(-1, rows.stop), [rows.start])
-        yield rows, left, inverse
-
-
-def _forward(factor: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """Return L⁻¹ applied to each row."""
-    vectors, out = vectors.astype(np.float32, copy=False), np.empty(vectors.shape, np.float32)
-
-    def solve(share: slice) -> None:
-        for rows, left, inverse in _panels(factor, vectors.shape[1]):
-            out[share, rows] = (vectors[share, rows] - out[share, : rows.start] @ left.T) @ inverse.T
-
-    in_parallel(solve, spans(len(vectors), max(128, -(-len(vectors) // N_CORES))))
-    return out
 
 
 def _squares(rows: np.ndarray) -> np.ndarray:

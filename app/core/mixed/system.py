@@ -40,7 +40,7 @@ class Term:
         if isinstance(self.K, Centred):
             levels = self.K.times(self.K.transposed_times(levels)) / self.K.scale
         elif self.K is not None:
-            levels = (self.K @ levels.astype(self.K.dtype)).astype(float)
+            levels = (levels.T.astype(self.K.dtype) @ self.K).T.astype(float)  # K is symmetric; this way is quicker.
         return np.hsplit(levels, len(self.designs))
 
     def times(self, variance: np.ndarray, B: np.ndarray) -> np.ndarray:

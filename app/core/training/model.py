@@ -13,7 +13,7 @@ from app.core.genotypes import packed
 from app.core.genotypes.alleles import align
 from app.core.genotypes.centred import Centred
 from app.core.genotypes.gram import gram
-from app.core.genotypes.reference import Candidates
+from app.core.genotypes.reference import Candidates, Reference
 from app.core.genotypes.sets import Genotypes, Markers
 from app.core.methods.predictor import Predictor
 from app.core.mixed.reliability import reliability_from_state
@@ -138,4 +138,7 @@ class Model:
     def _projector(self) -> Projector:
         rows = self.state["pool"]
         pool = self._candidates(self._kept.take(self._places[rows]))
+        if len(self._kept) < 1.4 * len(rows):  # G among them all is symmetric, and so the smaller job.
+            among = Reference(self._kept)
+            pool = Candidates(pool.z, lambda columns: among.gram(self._places[rows], self._places[columns]))
         return Projector(pool, rows, self._predictor, self.state["heritability"])

@@ -21,6 +21,8 @@ from app.core.genotypes.centred import Centred
 from app.core.genotypes.gram import gram
 from app.core.genotypes.reference import Candidates
 from app.core.methods.predictor import Predictor
+from app.core.mixed.cholesky import backward, factorise, forward
+from app.core.parallel import in_parallel, spans
 
 POOL_SIZE = 5000
 TUNING_SIZE = 1500
@@ -99,7 +101,7 @@ class Projector:
         G, G_chip = gram(z, dtype=np.float64)[:, :n], gram(chip, dtype=np.float64)[:, :n]
         root = linalg.cholesky(G[:n] + (1 / self.heritability - 1) * np.eye(n))
         rest = (G - G_chip * chip.scale / z.scale) @ linalg.solve_triangular(root, rng.normal(size=(n, 64)))
-        values, vectors = linalg.eigh(G_chip[:n], driver="evd")
+        values, vectors = np.linalg.eigh(G_chip[:n])
         unseen, seen = G_chip[n:] @ vectors, vectors.T @ rest[:n]
         errors = np.array([np.sum((rest[n:] - unseen / (values + ridge) @ seen) ** 2) for ridge in RIDGES])
         return float(RIDGES[errors <= (1 + CAUTION) * errors.min()].max() * chip.scale)
@@ -123,21 +125,18 @@ class Projector:
         """Factorise once for the group's joint markers, and take out each animal's no-calls by Woodbury's identity."""
         joint, varying = np.flatnonzero(called.any(axis=0)), np.flatnonzero(called.any(axis=0) & ~called.all(axis=0))
         pool, animals = self.pool.z.on_markers(joint), z.on_markers(joint)
-        A = gram(pool, dtype=np.float64)
-        A *= pool.scale
-        A[np.diag_indices_from(A)] += ridge
-        L = linalg.cholesky(A.T, lower=True, overwrite_a=True, check_finite=False)
+        L = factorise(pool.scale * gram(pool, dtype=np.float64), np.full(len(pool), ridge))
+        rest = forward(L, (self.gebvs - pool.times(self.effects[joint]))[None])[0]
+        T, gebvs = forward(L, pool.scale * gram(animals, pool, dtype=np.float64)), z.times(self.effects)
+        H = np.empty((len(varying), len(pool)))
+        for span in spans(len(varying), 1024):
+            H[span] = forward(L, np.ascontiguousarray(self.pool.z.on_markers(varying[span]).dense().T))
 
-        def whiten(rows: np.ndarray) -> np.ndarray:
-            return linalg.solve_triangular(L, rows.T, lower=True, overwrite_b=True, check_finite=False).T
-
-        rest = whiten(self.gebvs - pool.times(self.effects[joint]))
-        T = whiten(pool.scale * gram(animals, pool, dtype=np.float64))
-        gebvs = z.times(self.effects)
-        H = whiten(self.pool.z.on_markers(varying).dense().T.astype(float, order="C")) if len(varying) else T[:0]
-        for i, t in enumerate(T):
+        def finish(i: int) -> None:
             gaps = np.flatnonzero(~called[i, varying])
-            rows = H[gaps]
+            rows, t = H[gaps], T[i]
             t += np.linalg.solve(np.eye(len(gaps)) - rows @ rows.T, rows @ t) @ rows
             gebvs[i] += t @ rest + (rows @ t) @ self.effects[varying[gaps]]
-        return gebvs, linalg.solve_triangular(L, T.T, lower=True, trans="T", check_finite=False).T
+
+        in_parallel(finish, range(len(z)))
+        return gebvs, backward(L, T)
