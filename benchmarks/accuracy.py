@@ -19,12 +19,12 @@ from app.core.evaluation.validation import evaluate, without_helpers
 from app.core.methods.gblup import Gblup
 from app.core.methods.learners import LEARNERS
 from app.core.methods.registry import METHODS
-from app.core.simulation import simulate_herd
 from app.core.training.plan import Plan, make_plan
 from app.core.training.spec import StudySpec
 from app.core.training.study import run_study
 from app.reports import study_plots
-from tests.core.herds import NO_QC, codes_of, load, r, records_of, reference_of
+from benchmarks import known_values
+from tests.core.herds import NO_QC, load, r, subset, trained
 
 PAGE = Path(__file__).parent.parent / "docs" / "accuracy.md"
 GIVEN_FOLDS = {"scheme": "column", "column": "fold"}
@@ -37,12 +37,6 @@ SELF_TRAINING = {
     "`selection` confident": {"selection": "confident"},
     "`teacher` gblup": {"teacher": "gblup"},
     "`teacher` rkhs": {"teacher": "rkhs"},
-}
-HERDS: dict[str, dict[str, Any]] = {
-    "polygenic": {},
-    "five major genes": {"major": 0.5},
-    "dominance and litters": {"h2": 0.3, "dominance": 0.15, "litter": 0.15},
-    "h² of 0.1": {"h2": 0.1},
 }
 Results = dict[str, list[dict[str, Any]]]  # A study's rows for each trait.
 
@@ -93,7 +87,7 @@ class Sections:
         lines = [
             [str(size), *(_interval(row, "gain") for row in rows if row["size"] == size)] for size in (300, 400, 500)
         ]
-        return picture + "\n\n" + _table(["measured", *(f"{count} pseudo-labelled" for count in counts)], lines)
+        return picture + "\n\n" + _table(["measured", *(f"{count} pseudo-labelled" for count in counts)], *lines)
 
     def self_training(self) -> str:
         study, lines = {"kind": "self_training", "sizes": [300], "pseudo_labelled": [300], "replicates": 3}, []
@@ -103,7 +97,7 @@ class Sections:
                 [name, *(_interval(row, "gain") for row in rows), f"{np.mean([row['gain'] for row in rows]):+.3f}"]
             )
         first = ["SVR alone, r", *(f"{row['base_correlation']:.3f}" for row in rows), ""]
-        return _table(["change in r", *(trait for _, trait in self._traits), "mean"], [first, *lines])
+        return _table(["change in r", *(trait for _, trait in self._traits), "mean"], first, *lines)
 
     def helpers(self) -> str:
         lines = []
@@ -122,22 +116,30 @@ class Sections:
                     [evaluate(m, reference, records, test).scores["correlation"].value for m, records in fits]
                 )
             lines.append([trait, helper, *(f"{value:.3f}" for value in np.mean(scores, axis=0))])
-        return _table(["trait", "helper", "gblup alone", "gblup with it", "auto with it"], lines)
+        return _table(["trait", "helper", "gblup alone", "gblup with it", "auto with it"], *lines)
+
+    def second_chip(self) -> str:
+        (genotypes, table), rng, lines = self._load("mice"), np.random.default_rng(1), []
+        outside, inside = (np.sort(rows) for rows in np.split(rng.permutation(len(genotypes.animals)), [300]))
+        markers = np.arange(len(genotypes.markers))
+        chips = [markers, *(rng.permutation(markers)[: len(markers) // 5] for _ in range(5))]
+        for method in "gblup", "auto":
+            found = []
+            for trait in (trait for name, trait in self._traits if name == "mice"):
+                model = trained(subset(genotypes, inside), {"y": table.numbers(trait)}, table.animals, method=method)[1]
+                full, *cheap = (model.predict(subset(genotypes, outside, chip)).gebv for chip in chips)
+                found += [[r(full, gebvs), np.polyfit(gebvs, full, 1)[0]] for gebvs in cheap]
+            lines.append([method, *(f"{v.mean():.3f} ({v.min():.3f} to {v.max():.3f})" for v in np.transpose(found))])
+        return _table(["method", "r with the full chip", "slope of the full chip's on it"], *lines)
 
     def simulated(self) -> str:
-        names, lines = ["gblup", "bayes_b", "bayes_r", "auto"], []
-        for label, trait in HERDS.items():
-            scores = []
-            for seed in range(1000, 1008):
-                herd = simulate_herd(1250, 4000, seed=seed, **trait)
-                reference, records = reference_of(codes_of(herd.genotypes)), records_of(herd.phenotypes[:1000])
-                calves, true = reference.candidates(np.arange(1000, 1250)), herd.breeding_values[1000:]
-                scores.append([r(METHODS[name]().fit(reference, records).predictor(calves), true) for name in names])
-            gblup, *others = np.transpose(scores)
-            gains = (other - gblup for other in others)
-            cells = [f"{gain.mean():+.3f} ± {2 * gain.std(ddof=1) / len(gain) ** 0.5:.3f}" for gain in gains]
-            lines.append([label, f"{gblup.mean():.3f}", *cells])
-        return _table(["trait", "gblup, r", *(f"{name}, gain" for name in names[1:])], lines)
+        return _table(*known_values.methods())
+
+    def effects(self) -> str:
+        return _table(*known_values.effects())
+
+    def reliability(self) -> str:
+        return _table(*known_values.reliability())
 
     def _compare(self, traits: list[tuple[str, str]], methods: dict[str, Any], validation: dict[str, Any]) -> Results:
         study = {"kind": "comparison", "methods": list(methods.values()), "validation": validation}
@@ -163,7 +165,7 @@ def _comparison(results: Results, methods: Iterable[str], more: Iterable[list[st
         ]
         worst = min(row["gain"] for row in rows)
         lines.append([name, *cells, _relative([row["correlation"] for row in rows], gblup), f"{worst:+.3f}"])
-    return _table(["method", *results, "mean gain", "worst"], [*lines, *more])
+    return _table(["method", *results, "mean gain", "worst"], *lines, *more)
 
 
 def _relative(values: list[float], against: list[float]) -> str:
@@ -174,7 +176,7 @@ def _interval(row: dict[str, Any], name: str) -> str:
     return f"{row[name]:.3f} ± {row[f'{name}_high'] - row[name]:.3f}"
 
 
-def _table(header: list[str], rows: list[list[str]]) -> str:
+def _table(header: list[str], *rows: list[str]) -> str:
     return "\n".join("| " + " | ".join(row) + " |" for row in [header, ["---"] * len(header), *rows])
 
 

@@ -60,10 +60,12 @@ class Trial:
 
     @cached_property
     def records(self) -> Path:
-        """`gain` is the trait. `raw` adds the effects of 300 pens to it, and `weight` varies fourfold."""
+        """`gain` is the trait. `raw` adds the effects of 300 pens, and has residuals scaled by `weight`."""
         rng, rows, path = np.random.default_rng(0), self.measured, self.folder / "records.csv"
         y, pens = self.herd.phenotypes[rows], rng.integers(300, size=len(rows))
-        columns = self.herd.genotypes.animals[rows], y, y + rng.normal(size=300)[pens], pens, rng.uniform(1, 4, len(y))
+        true, weights = self.herd.breeding_values[rows], rng.uniform(0.4, 1.6, len(rows))
+        raw = true + (y - true) / np.sqrt(weights) + rng.normal(size=300)[pens]
+        columns = self.herd.genotypes.animals[rows], y, raw, pens, weights
         lines = ["{},{:.5f},{:.5f},p{},{:.2f}\n".format(*row) for row in zip(*columns, strict=True)]
         path.write_text("animal_id,gain,raw,pen,weight\n" + "".join(lines))
         return path
