@@ -69,3 +69,7 @@ def test_auto_says_what_it_predicts(additive_only, predicts):
 
 def test_with_few_records_auto_is_gblup():
     np.testing.assert_allclose(calves(Auto(), Y[:40].round()), calves(Gblup(), Y[:40].round()))
+
+
+def test_a_trait_with_one_case_can_be_fitted():
+    assert np.isfinite(calves(Auto(), 1.0 * (np.arange(100) == 3))).all()

@@ -34,7 +34,8 @@ def inner_splits(records: Records, n_folds: int = 5) -> Splits:
     if np.unique(groups, return_counts=True)[1].max() > len(animals) / 2:
         groups = animals
     folds = deal(groups, n_folds, np.random.default_rng([records.seed, 1]))
-    return [(records.without(animals[folds == k]), records.only(animals[folds == k])) for k in np.unique(folds)]
+    splits = [(records.without(animals[folds == k]), records.only(animals[folds == k])) for k in np.unique(folds)]
+    return [split for split in splits if np.ptp(split[0].y)] or splits  # One fold can hold every case of a rare trait.
 
 
 def held_out(method: "Method", reference: Reference, splits: Splits) -> np.ndarray:

@@ -115,8 +115,8 @@ def _covered(spec: DataSpec, measured: np.ndarray, unrecorded: np.ndarray, n_mar
     if len(rows) > MAX_GRAM_ANIMALS:
         raise InputError(
             f"This method trains on at most {MAX_GRAM_ANIMALS:,} animals, and there are {len(rows):,}. There is "
-            "no such limit for auto with additive_only, or for gblup, bayes_b and bayes_r: alone, self-trained or "
-            "stacked."
+            "no such limit for auto with its default options, or for gblup, bayes_b and bayes_r: alone, self-trained "
+            "or stacked."
         )
     return rows
 
