@@ -130,7 +130,10 @@ class Sections:
                 full, *cheap = (model.predict(subset(genotypes, outside, chip)).gebv for chip in chips)
                 found += [[r(full, gebvs), np.polyfit(gebvs, full, 1)[0]] for gebvs in cheap]
             lines.append([method, *(f"{v.mean():.3f} ({v.min():.3f} to {v.max():.3f})" for v in np.transpose(found))])
-        return _table(["method", "r with the full chip", "slope of the full chip's on it"], *lines)
+            lines[-1].append(f"{sum(value >= 0.975 for value, _ in found)} of {len(found)}")
+        return _table(
+            ["method", "r with the full chip", "slope of the full chip's on it", "r of 0.975 or more"], *lines
+        )
 
     def simulated(self) -> str:
         return _table(*known_values.methods())

@@ -4,7 +4,7 @@ import pytest
 from app.core.errors import InputError
 from app.core.genotypes import packed
 from app.core.simulation import simulate_herd
-from app.core.training import plan
+from app.core.training import large_genes, plan
 from app.core.training.model import Model
 from tests.core.herds import QUICK, codes_of, first, plain_z, r, subset, trained
 
@@ -80,3 +80,15 @@ def test_reliability_is_the_realised_squared_accuracy_on_both_chips(monkeypatch,
     assert full == pytest.approx(realised_full, abs=0.05)
     assert cheap == pytest.approx(realised_cheap, abs=0.05)
     assert cheap < full - 0.05
+
+
+def test_large_genes_that_a_chip_lacks_are_imputed_for_each_animal_alone(monkeypatch):
+    herd, chip = simulate_herd(600, 8000, major=0.8, h2=0.6, missing=0.01), np.arange(0, 8000, 4)
+    request = {"method": "bayes_r", "options": QUICK["bayes_r"]}
+    model = trained(subset(herd.genotypes, slice(480)), {"y": herd.phenotypes[:480]}, **request)[1]
+    full, cheap = (model.predict(subset(herd.genotypes, slice(480, None), markers)).gebv for markers in (None, chip))
+    alone = [model.predict(subset(herd.genotypes, [calf], chip)).gebv[0] for calf in range(480, 484)]
+    np.testing.assert_allclose(alone, cheap[:4], atol=1e-4 * cheap.std(), rtol=0)
+    monkeypatch.setattr(large_genes, "MAX_GENES", 0)
+    blended = Model(model.state).predict(subset(herd.genotypes, slice(480, None), chip)).gebv
+    assert np.std(cheap - full) < 0.9 * np.std(blended - full)

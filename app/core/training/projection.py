@@ -23,6 +23,7 @@ from app.core.genotypes.reference import Candidates
 from app.core.methods.predictor import Predictor
 from app.core.mixed.cholesky import backward, factorise, forward
 from app.core.parallel import in_parallel, spans
+from app.core.training.large_genes import LargeGenes
 
 POOL_SIZE = 5000
 TUNING_SIZE = 1500
@@ -70,7 +71,9 @@ class Projector:
     def __init__(self, pool: Candidates, rows: np.ndarray, predictor: Predictor, heritability: float) -> None:
         self.pool, self.rows, self.predictor, self.heritability = pool, rows, predictor, heritability
         effects = predictor.marker_effects
-        self.effects = np.zeros(pool.z.n_markers) if effects is None else effects
+        self.effects = np.zeros(pool.z.n_markers) if effects is None else effects.copy()
+        self.large_genes = LargeGenes(pool.z, self.effects)
+        self.effects[self.large_genes.markers] = 0
         self.gebvs = pool.z.times(self.effects)
         self._ridges: dict[int, float] = {}
 
@@ -86,7 +89,8 @@ class Projector:
             for group in self._groups(called, np.flatnonzero(bands == band)):
                 gebvs[group], weights[group] = self._project_group(z.take(group), called[group], ridge)
         blends = Blends(z, called, weights, ridges, self.pool, self.rows)
-        return gebvs + self.predictor.intercept + sum(part(blends) for part in self.predictor.curved), blends
+        gebvs += self.predictor.intercept + self.large_genes(z, called)
+        return gebvs + sum(part(blends) for part in self.predictor.curved), blends
 
     def _tuned_ridge(self, coverage: float) -> float:
         """Return the λ that best projects onto a random chip of this coverage, for animals that a model has not seen.
