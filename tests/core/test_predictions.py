@@ -83,7 +83,7 @@ def test_reliability_is_the_realised_squared_accuracy_on_both_chips(monkeypatch,
 
 
 def test_large_genes_that_a_chip_lacks_are_imputed_for_each_animal_alone(monkeypatch):
-    herd, chip = simulate_herd(600, 8000, major=0.8, h2=0.6, missing=0.01), np.arange(0, 8000, 4)
+    herd, chip = simulate_herd(600, 20_000, major=0.8, h2=0.6, missing=0.01), np.arange(0, 20_000, 4)
     request = {"method": "bayes_r", "options": QUICK["bayes_r"]}
     model = trained(subset(herd.genotypes, slice(480)), {"y": herd.phenotypes[:480]}, **request)[1]
     full, cheap = (model.predict(subset(herd.genotypes, slice(480, None), markers)).gebv for markers in (None, chip))
