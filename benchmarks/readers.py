@@ -11,16 +11,16 @@ import argparse
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from app.core.genotypes.packed import unpack
 from app.core.simulation import simulate_herd
+from benchmarks.measure import measured
+from benchmarks.trials import post_files
 from tests.harness import Server, ok
 
 REPORT_HEADER = (
@@ -87,23 +87,11 @@ CASES: dict[str, tuple[Callable[[Path, np.ndarray], None], int, str, Callable[[P
 
 
 def upload(server: Server, path: Path, shape: tuple[int, ...]) -> tuple[float, int]:
-    """Return the seconds until the set is stored, and the server's peak resident bytes."""
-    process, done, memory = psutil.Process(server.process.pid), threading.Event(), []
-
-    def watch() -> None:
-        while not memory or not done.wait(0.02):
-            memory.append(process.memory_info().rss)
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    with path.open("rb") as file:
-        start = time.perf_counter()
-        stored = ok(server.client.post("/v1/genotypes", files={"file": file}))
-        seconds = time.perf_counter() - start
-    done.set()
-    watcher.join()
+    """Return the seconds until the set is stored, and the service's peak resident bytes."""
+    with measured(server.process.pid) as run:
+        stored = ok(post_files(server, "/v1/genotypes", [path]))
     assert (stored["animals"], stored["markers"]) == shape
-    return seconds, max(memory)
+    return run.seconds, run.peak
 
 
 def main() -> None:

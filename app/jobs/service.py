@@ -91,7 +91,8 @@ def _check_plan(store: Store, request: JobInputs) -> None:
     assert isinstance(request, ModelSpec | StudySpec)
     with store.read() as db:
         genotypes, phenotypes = find_inputs(db, request)
-    plan = make_plan(request, [load_genotypes(store, row) for row in genotypes], load_phenotypes(store, phenotypes))
+    sets, table = [load_genotypes(store, row) for row in genotypes], load_phenotypes(store, phenotypes)
+    plan = make_plan(request, sets, table, check_only=True)
     if plan.memory_bytes > (limit := store.settings.max_job_memory_bytes):
         raise InputError(
             f"This job would need about {plan.memory_bytes / 1e6:,.0f} MB of memory, and the limit is "

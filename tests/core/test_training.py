@@ -149,7 +149,7 @@ def test_lost_leading_zeros_are_pointed_out():
 def test_past_the_limit_of_g_only_methods_that_scale_are_accepted(monkeypatch):
     dense = trained(G, COLUMNS)[1].predict(G)
     monkeypatch.setattr(planning, "MAX_GRAM_ANIMALS", 100)
-    with pytest.raises(InputError, match=r"at most 100 animals.*Use auto, gblup"):
+    with pytest.raises(InputError, match=r"at most 100 animals.*no such limit for auto"):
         plan_for(G, COLUMNS, method="stacking")
     monkeypatch.setattr(reference, "gram", None)
     for method in "gblup", "auto":

@@ -59,6 +59,8 @@ class Centred:
         """Return ZB for B of shape (n_markers,) or (n_markers, k). Single precision; 16 columns cost the same as 2."""
         if B.ndim == 1:
             return self._row_sums(self._padded(B), squared=False)
+        if B.shape[1] == 1:
+            return self.times(B[:, 0])[:, None]
         result = np.empty((len(self), B.shape[1]))
         for columns in spans(B.shape[1], LANES):
             lanes, out = _in_lanes(B[:, columns], len(self.centres)), aligned_zeros((len(self), LANES), np.float32)

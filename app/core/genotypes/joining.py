@@ -54,7 +54,7 @@ def join(sets: list[Genotypes]) -> Joined:
 
 
 def examples(names: np.ndarray | list[str]) -> str:
-    return ", ".join(names[:5]) + (", …" if len(names) > 5 else "")
+    return ", ".join(names[:5]) + (" and others" if len(names) > 5 else "")
 
 
 def first_occurrences(names: np.ndarray) -> np.ndarray:

@@ -118,20 +118,24 @@ def _duplicates(
 ) -> list[tuple[int, int, float]]:
     """`screen` is (homozygous, high, called) by word by row. A pair passes it if at most 30% of its calls differ."""
     pairs = [(0, 0, 0.0) for _ in range(0)]
-    partners, excess = np.zeros(stop - start, np.int64), np.empty(512, np.int64)
+    partners, differences = np.zeros(stop - start, np.int64), np.empty(512, np.int64)
     for first in range(start, len(rows), 512):
         last = min(first + 512, len(rows))
+        others = np.ascontiguousarray(screen[:, :, first:last])
         for i in range(start, stop):
-            excess[:] = 0
+            differences[:] = 0
             for word in range(_SCREEN_WORDS):
                 homozygous, high, called = screen[0, word, i], screen[1, word, i], screen[2, word, i]
-                others = screen[0, word, first:last], screen[1, word, first:last], screen[2, word, first:last]
+                a, b, c = others[0, word], others[1, word], others[2, word]
                 for k in range(last - first):
-                    both = called & others[2][k]
-                    differ = ((homozygous ^ others[0][k]) | (high ^ others[1][k])) & both
-                    excess[k] += 10 * _ones(differ) - 3 * _ones(both)
+                    differences[k] += _ones(((homozygous ^ a[k]) | (high ^ b[k])) & called & c[k])
             for j in range(max(first, i + 1), last):
-                if excess[j - first] <= 0 and partners[i - start] < MAX_PARTNERS:
+                if 10 * differences[j - first] > 3 * 64 * _SCREEN_WORDS or partners[i - start] == MAX_PARTNERS:
+                    continue  # Nearly every pair, and without counting the calls that both have.
+                both = 0
+                for word in range(_SCREEN_WORDS):
+                    both += _ones(screen[2, word, i] & screen[2, word, j])
+                if 10 * differences[j - first] <= 3 * both:
                     shared, differing, _ = _compare(calls[rows[i]], calls[rows[j]], n_markers)
                     if shared >= min(50, n_markers // 2 + 1) and shared - differing > DUPLICATE_CONCORDANCE * shared:
                         pairs.append((rows[i], rows[j], 1 - differing / shared))

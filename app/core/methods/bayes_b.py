@@ -4,8 +4,10 @@ import numpy as np
 from pydantic import Field
 
 from app.core.methods.gibbs import PRIOR_FREEDOM, Prior, Sampler
+from app.core.parallel import kernel
 
 PRIOR_COUNT = 10  # Markers' worth of belief in `share_with_effect`.
+STRIDE = 8  # Markers without an effect are seldom visited, so one in this many gets a new scale in an iteration.
 
 
 class BayesB(Sampler):
@@ -21,8 +23,19 @@ class BayesB(Sampler):
         self, prior: Prior, total: float, effects: np.ndarray, classes: np.ndarray, rng: np.random.Generator
     ) -> None:
         # A marker's variance is variances[1] × its scale, and scales are inverse χ² with a prior mean of 1.
-        prior.scales = (PRIOR_FREEDOM - 2 + effects**2 / prior.variances[1]) / rng.chisquare(PRIOR_FREEDOM + classes)
+        squares = _draw_scales(prior.scales, effects, prior.variances[1], rng)
         count, typical = classes.sum(), total / (self.share_with_effect * len(effects))
-        prior.variances[1] = (np.sum(effects**2 / prior.scales) + 2 * typical) / rng.chisquare(count + 4)
+        prior.variances[1] = (squares + 2 * typical) / rng.chisquare(count + 4)
         belief = PRIOR_COUNT * np.array([1 - self.share_with_effect, self.share_with_effect])
         prior.shares = rng.dirichlet(belief + np.array([len(effects) - count, count]))
+
+
+@kernel
+def _draw_scales(scales: np.ndarray, effects: np.ndarray, variance: float, rng: np.random.Generator) -> float:
+    """Draw scales given their effects, in place, and return Σ effect² / scale."""
+    squares, turn = 0.0, rng.integers(0, STRIDE)
+    for j, effect in enumerate(effects):
+        if effect or j % STRIDE == turn:
+            scales[j] = (PRIOR_FREEDOM - 2 + effect**2 / variance) / rng.chisquare(PRIOR_FREEDOM + (effect != 0))
+            squares += effect**2 / scales[j]
+    return squares

@@ -16,7 +16,7 @@ from app.core.phenotypes.records import Records
 
 N_CHAINS = 2
 PRIOR_FREEDOM = 5
-VISITS = 3  # Of markers without an effect, for each marker with one, in a sweep.
+VISITS = 2  # Of markers without an effect, for each marker with one, in a sweep.
 MIN_VISITED = 0.2  # The least share of them, so that an effect can still move between linked markers.
 MAX_R_HAT = 1.1
 MIN_AGREEMENT = 0.98

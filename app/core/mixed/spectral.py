@@ -15,9 +15,9 @@ from app.core.mixed.system import System
 
 EXACT_SIZE = 2000  # Up to this size the first sum uses exact eigenvalues; past it, random probes.
 BOUNDS = (1e-4, 0.995)
-MAX_STEPS = 2000
+MAX_STEPS = 1000
 SETTLED = 1e-2  # Residual at which the quadrature, whose error is its square, is good enough.
-SOLVED = 1e-5
+SOLVED = 1e-4
 
 Spectrum = tuple[np.ndarray, np.ndarray]  # Nodes and weights.
 
@@ -27,7 +27,7 @@ def fit_one_term(system: System) -> tuple[list[np.ndarray], np.ndarray, np.ndarr
     eigenvalues = _exact_spectrum(system)
     run = _Lanczos(system, system.residuals if eigenvalues else np.hstack([system.residuals, system.probes()]))
     while True:
-        for _ in range(4 + len(run.basis) // 8):
+        for _ in range(3 + len(run.basis) // 32):
             run.step()
         traces, data = eigenvalues or run.probe_spectrum(), run.spectrum(0)
         h, scale = _maximise(traces, data, system.freedom)
@@ -85,6 +85,8 @@ class _Lanczos:
         following = self.system.terms[0].times(np.ones((1, 1)), self.current) - self.below[-1] * self.previous
         self.diagonal.append(np.einsum("ij,ij->j", following, self.current))
         following = self.system.project(following - self.diagonal[-1] * self.current)
+        basis = np.array(self.basis)  # Rounding brings back directions already found, and they would cost steps.
+        following[:, 0] -= (basis @ following[:, 0]) @ basis
         self.below.append(np.sqrt(np.einsum("ij,ij->j", following, following)))
         self.previous, self.current = self.current, following / np.where(self.below[-1] > 1e-9, self.below[-1], np.inf)
 

@@ -4,13 +4,15 @@ A blend of whole animals suits many small effects. Where one marker carries much
 """
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from app.core.genotypes.centred import Centred
 
 MAX_GENES = 20
 MIN_SHARE = 0.005  # Of the markers' summed variances,
 MIN_RATIO = 30  # and as a multiple of the average marker's, which normally distributed effects do not reach.
-N_PARTNERS = 40
+N_PARTNERS = 60
+REGION = 101  # Markers, in the reference's order. If that is not the map's, the region's mean is about constant.
 RIDGE = 5.0
 BANDWIDTH = 1.5  # Of the squared distance over the partners: in effect, the animals with nearly the same calls.
 
@@ -23,7 +25,9 @@ class LargeGenes:
         self.markers = largest[parts[largest] > max(MIN_SHARE * parts.sum(), MIN_RATIO * parts.mean())]
         self.pool, self.effects = pool, effects[self.markers]
         self.calls = pool.on_markers(self.markers).dense().astype(float)
-        self.partners = np.argsort(-abs(pool.transposed_times(self.calls).T) / np.sqrt(variances), kind="stable")
+        linkage = pool.transposed_times(self.calls).T ** 2 / variances
+        # A marker in the linked region tells haplotypes apart even if it is itself uncorrelated with the gene.
+        self.partners = np.argsort(-linkage - 3 * uniform_filter1d(linkage, REGION), kind="stable")
 
     def __call__(self, z: Centred, called: np.ndarray) -> np.ndarray:
         """Return these markers' part of each animal's GEBV."""

@@ -25,6 +25,7 @@ from app.core.training.matching import check_ids
 from app.core.training.spec import MAX_STUDY_FITS, MIN_RECORDS, DataSpec, StudySpec
 
 MAX_GRAM_ANIMALS = 15_000  # Past this, G is never formed and the work is done in marker space.
+QUICK_SEARCH = 5000  # Animals that can be searched for duplicates while a request waits.
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,8 @@ class Plan:
         return 400 * 2**20 + 3 * self.genotypes.calls.nbytes + 4 * copies * side**2 + 32 * levels * (levels + side)
 
 
-def make_plan(spec: DataSpec, sets: list[Genotypes], table: Table) -> Plan:
+def make_plan(spec: DataSpec, sets: list[Genotypes], table: Table, *, check_only: bool = False) -> Plan:
+    """With `check_only`, a large reference is not searched for duplicates: that is slow, and leads to no refusal."""
     trait, joined = table.name(spec.trait), join(sets)
     genotypes, warnings = joined.genotypes, list(joined.warnings)
     recorded = table.animals[~np.isnan(table.numbers(trait))]
@@ -67,7 +69,8 @@ def make_plan(spec: DataSpec, sets: list[Genotypes], table: Table) -> Plan:
     table_rows = columns_of(table.animals, names)
     records, record_warnings = records_of(spec, table, table_rows)
     measured = np.unique(np.concatenate([part.rows for part in (records, *records.helpers.values())]))
-    groups, identity_warnings = _identities(genotypes, selection.animals, measured)
+    searched = measured[:0] if check_only and len(measured) > QUICK_SEARCH else measured
+    groups, identity_warnings = _identities(genotypes, selection.animals, searched)
     folds, groups = spec.validation.divide(Layout(table, table_rows, records.animals, groups, spec.seed))
     unrecorded = np.random.default_rng([spec.seed, 2]).permutation(np.flatnonzero(columns_of(names, recorded) < 0))
     records = replace(records, groups=groups, unrecorded=unrecorded)
