@@ -8,6 +8,7 @@ needs bcftools on the path.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -88,6 +89,7 @@ CASES: dict[str, tuple[Callable[[Path, np.ndarray], None], int, str, Callable[[P
 
 def upload(server: Server, path: Path, shape: tuple[int, ...]) -> tuple[float, int]:
     """Return the seconds until the set is stored, and the service's peak resident bytes."""
+    os.sync()  # Or the disk is still busy with the file just written.
     with measured(server.process.pid) as run:
         stored = ok(post_files(server, "/v1/genotypes", [path]))
     assert (stored["animals"], stored["markers"]) == shape
@@ -101,7 +103,7 @@ def main() -> None:
     parser.add_argument("--formats", nargs="+", choices=list(CASES), default=list(CASES))
     arguments = parser.parse_args()
     calls = unpack(simulate_herd(arguments.animals, arguments.markers, missing=0.01).genotypes.calls, arguments.markers)
-    print("| format | size, MB | upload, s | server's peak, MB | peer, s | times faster | time over a tenth's |")
+    print("| format | size, MB | upload, s | service's peak, MB | peer, s | times faster | time over a tenth's |")
     print("| --- " * 7 + "|")
     with tempfile.TemporaryDirectory() as directory, Server(Path(directory, "data")) as server:
         path = Path(directory, "genotypes.txt")
