@@ -1,6 +1,5 @@
 """`auto`: robust GBLUP, moved toward other learners as far as held-out records support."""
 
-from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ from pydantic import Field
 from scipy.optimize import lsq_linear
 
 from app.core.evaluation.folds import held_out, held_out_records, inner_splits
+from app.core.evaluation.validation import without_helpers
 from app.core.genotypes.reference import Reference
 from app.core.methods.base import Fit, Method
 from app.core.methods.bayes_r import BayesR
@@ -53,8 +53,7 @@ class Auto(Method):
 
     def fit(self, reference: Reference, records: Records) -> Fit:
         tamed, n_outliers = with_outliers_tamed(reference, records)
-        anchor, plain = Gblup().fit(reference, tamed), corrected(reference, tamed)
-        plain = replace(plain, helpers={}) if plain.helpers else plain
+        anchor, plain = Gblup().fit(reference, tamed), without_helpers(corrected(reference, tamed))
         members = {} if len(plain) < FEW_ANIMALS else ADDITIVE if self.additive_only else ADDITIVE | CURVED
         methods, weights = {name: m.method for name, m in members.items()}, _weights(reference, plain, members)
         if members and self.additive_only and reference.covers(plain.animals):

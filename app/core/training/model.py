@@ -84,7 +84,7 @@ class Model:
                 reliability[rows] = self._reliability(blends)
         for row in partial.tolist():
             aligned.flags[row].append("low_coverage")
-        reliability[accepted] = np.nan_to_num(reliability[accepted]).clip(0, 0.999)
+        reliability[accepted] = _in_range(reliability[accepted])
         return Predictions(genotypes.animals, gebv, reliability, coverage, aligned.flags, reasons)
 
     def percentiles(self, gebv: np.ndarray) -> np.ndarray:
@@ -120,7 +120,7 @@ class Model:
         values, vectors = linalg.eigh(G, subset_by_index=[len(G) - 2, len(G) - 1])
         return self.state["held_out"] | {
             "gebv": self._predictor(animals),
-            "reliability": np.nan_to_num(self._reliability(animals)).clip(0, 0.999),
+            "reliability": _in_range(self._reliability(animals)),
             "components": (vectors * np.sqrt(abs(values)))[:, ::-1],
             "component_shares": values[::-1] / np.trace(G),
         }
@@ -142,3 +142,7 @@ class Model:
             among = Reference(self._kept)
             pool = Candidates(pool.z, lambda columns: among.gram(self._places[rows], self._places[columns]))
         return Projector(pool, rows, self._predictor, self.state["heritability"])
+
+
+def _in_range(reliability: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(reliability).clip(0, 0.999)

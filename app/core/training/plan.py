@@ -58,7 +58,7 @@ class Plan:
 
 
 def make_plan(spec: DataSpec, sets: list[Genotypes], table: Table, *, check_only: bool = False) -> Plan:
-    """With `check_only`, a large reference is not searched for duplicates: that is slow, and leads to no refusal."""
+    """With `check_only`, a large reference is not searched for duplicates: that is slow, and the job does it."""
     trait, joined = table.name(spec.trait), join(sets)
     genotypes, warnings = joined.genotypes, list(joined.warnings)
     recorded = table.animals[~np.isnan(table.numbers(trait))]
