@@ -1,10 +1,10 @@
 """Every router, in the order of the docs page, and the roles that it needs."""
 
 from app.api.access import Access
+from app.contracts.roles import Role
 from app.datasets import routes as datasets
 from app.health import routes as health
 from app.jobs import routes as jobs
-from app.keys.roles import Role
 from app.models import routes as models
 from app.predictions import routes as predictions
 from app.rankings import routes as rankings

@@ -9,9 +9,9 @@ import uvicorn
 from fastapi import FastAPI
 
 from app.api.guard import is_loopback
+from app.contracts.roles import Role
 from app.core.parallel import one_blas_thread
 from app.errors import ServiceError
-from app.keys.roles import Role
 from app.keys.service import create_key, list_keys
 from app.main import create_app
 from app.settings import Settings

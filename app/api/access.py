@@ -7,7 +7,7 @@ from re import Pattern
 from fastapi import APIRouter
 from fastapi.routing import APIRoute
 
-from app.keys.roles import Role
+from app.contracts.roles import Role
 
 DOCS_ASSETS = "/docs/assets"
 DOCS_PAGES = ("/docs", "/openapi.json")

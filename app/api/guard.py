@@ -9,8 +9,8 @@ from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.api.access import Rule, needed_role
+from app.contracts.roles import Role
 from app.errors import ForbiddenError, KeyRequiredError
-from app.keys.roles import Role
 from app.keys.service import UNKNOWN_KEY, Caller, find_caller, keys_exist
 from app.keys.sign_ins import COOKIE, signed_in_caller
 from app.store.store import Store

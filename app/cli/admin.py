@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli.local import DataDir, load_settings, using_store
-from app.keys.roles import Role
+from app.contracts.roles import Role
 
 if TYPE_CHECKING:
     from app.store.store import Store

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import select
 
-from app.keys.roles import Role
+from app.contracts.roles import Role
 from app.keys.tables import Key
 from app.store import rows
 from app.store.store import Store

@@ -6,8 +6,8 @@ from datetime import timedelta
 from fastapi import Request
 from sqlalchemy import delete
 
+from app.contracts.roles import Role
 from app.errors import ForbiddenError, KeyRequiredError
-from app.keys.roles import Role
 from app.keys.service import ENVIRONMENT, UNKNOWN_KEY, Caller, digest, find_caller
 from app.keys.tables import Key, SignIn
 from app.store.store import Store

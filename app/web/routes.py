@@ -8,12 +8,12 @@ from sqlalchemy import select
 
 from app.api.deps import StoreDep
 from app.api.uploads import UploadDep
+from app.contracts.roles import Role
 from app.core.errors import InputError
 from app.formats.genotypes import FORMATS
 from app.jobs.service import product_of
 from app.jobs.tables import UNFINISHED, Job
 from app.keys import sign_ins
-from app.keys.roles import Role
 from app.models.tables import ModelRow
 from app.rankings.answers import ranking_csv, ranking_xlsx
 from app.rankings.flags import flag_notes

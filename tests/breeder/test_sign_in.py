@@ -1,7 +1,7 @@
 from datetime import timedelta
 
+from app.contracts.roles import Role
 from app.keys import sign_ins
-from app.keys.roles import Role
 from app.keys.service import create_key, revoke_key
 from tests.harness import refusal
 

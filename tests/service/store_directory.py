@@ -13,10 +13,10 @@ from unittest import mock
 
 import numpy as np
 
+from app.contracts.roles import Role
 from app.core.methods.predictor import KINDS
 from app.core.methods.registry import METHODS
 from app.core.simulation import simulate_herd
-from app.keys.roles import Role
 from app.keys.service import create_key
 from app.store.states import read_state
 from app.store.upgrade import VERSION

@@ -4,7 +4,7 @@ import re
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from app.keys.roles import Role
+from app.contracts.roles import Role
 from app.keys.service import create_key, revoke_key
 from tests.harness import ok, refusal
 
