@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
-from app.core.genotypes.alleles import columns_of
+from app.core.names import index_of
 from benchmarks import peers
 from benchmarks.measure import Run, measured
 from benchmarks.trials import Trial, fit, post_files, score, service, whole_job
@@ -115,7 +115,7 @@ class Cases:
             return
         files, records = list(self._mice.glob("mice.*")), self._mice / "phenotypes.csv"
         genotypes, table = load(self._mice)
-        Z = plain_z(codes_of(genotypes))[0][columns_of(table.animals, genotypes.animals)]
+        Z = plain_z(codes_of(genotypes))[0][index_of(table.animals, genotypes.animals)]
         theirs = peers.bglr_bayes_b(Z, table.numbers("body_weight_adj"))
         with service(self._trial) as server:
             data = {"genotypes": [ok(post_files(server, "/v1/genotypes", files))["id"]], "trait": "body_weight_adj"}

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from app.core.genotypes.joining import examples, first_occurrences
+from app.core.names import examples, first_occurrences
 from app.core.phenotypes.table import Table
 
 _ROUNDED = re.compile(r"[0-9][.,][0-9]+[eE]\+[0-9]+")

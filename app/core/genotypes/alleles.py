@@ -12,6 +12,7 @@ from app.core.genotypes import frequency_check, letters, packed
 from app.core.genotypes.letters import DOUBTFUL, FLIPPED, PRESUMED
 from app.core.genotypes.packed import MISSING
 from app.core.genotypes.sets import Genotypes, Markers
+from app.core.names import index_of
 
 MIN_STRAND_CALLS = 100
 MAX_FLIPPED = 0.01
@@ -89,17 +90,9 @@ def names_against(names: np.ndarray, chip: np.ndarray, *, whole: bool = True) ->
     )
 
 
-def columns_of(wanted: np.ndarray, names: np.ndarray) -> np.ndarray:
-    """Return where each wanted name is among `names`, or −1."""
-    if np.array_equal(wanted, names):
-        return np.arange(len(names))
-    index = dict(zip(names.tolist(), range(len(names)), strict=True))
-    return np.array([index.get(name, -1) for name in wanted.tolist()], np.int64)
-
-
 def marker_columns(wanted: np.ndarray, names: np.ndarray) -> np.ndarray:
-    """Like `columns_of`, but a name left over may differ in letter case or punctuation: R turns ARS-1 into ARS.1."""
-    columns = columns_of(wanted, names)
+    """Like `index_of`, but a name left over may differ in letter case or punctuation: R turns ARS-1 into ARS.1."""
+    columns = index_of(wanted, names)
     absent, spare = np.flatnonzero(columns < 0), np.flatnonzero(~np.isin(np.arange(len(names)), columns))
     if len(absent) and len(spare):
         ours, theirs = _by_loose_name(wanted, absent), _by_loose_name(names, spare)

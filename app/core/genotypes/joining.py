@@ -8,9 +8,10 @@ import numpy as np
 
 from app.core.errors import InputError
 from app.core.genotypes import letters, packed
-from app.core.genotypes.alleles import align, columns_of, marker_columns, names_against
+from app.core.genotypes.alleles import align, marker_columns, names_against
 from app.core.genotypes.packed import MISSING
 from app.core.genotypes.sets import Genotypes, Markers
+from app.core.names import examples, first_occurrences, index_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,16 +52,6 @@ def join(sets: list[Genotypes]) -> Joined:
         warnings.append(f"{len(repeats):,} animals in more than one set were merged: {examples(animals[repeats])}.")
     kept = np.unique(first)
     return Joined(Genotypes(animals[kept], markers, calls, parents[kept]), call_rates[kept], chips[kept], warnings)
-
-
-def examples(names: np.ndarray | list[str]) -> str:
-    return ", ".join(names[:5]) + (" and others" if len(names) > 5 else "")
-
-
-def first_occurrences(names: np.ndarray) -> np.ndarray:
-    """Return, for each name, the index where it first occurs."""
-    seen: dict[str, int] = {}
-    return np.fromiter(map(seen.setdefault, names.tolist(), range(len(names))), np.int64, len(names))
 
 
 def merge_rows(calls: np.ndarray, first: np.ndarray, describe: Callable[[int], str]) -> np.ndarray:
@@ -143,7 +134,7 @@ def _aligned(
 ) -> np.ndarray:
     """Return a set's calls on the shared markers. An animal that does not fit loses its calls and its call rate."""
     if number == 1:
-        return packed.take(one.calls, np.arange(len(one.animals)), columns_of(markers.names, chip))
+        return packed.take(one.calls, np.arange(len(one.animals)), index_of(markers.names, chip))
     aligned = align(one, markers, frequencies, chip=chip)
     rows = np.array(list(aligned.rejections), np.int64)
     if len(rows):

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from app.core.genotypes import packed
-from app.core.genotypes.alleles import columns_of
 from app.core.genotypes.packed import MISSING
 from app.core.genotypes.sets import Genotypes
+from app.core.names import index_of
 from app.core.parallel import in_parallel, kernel, spans
 
 MIN_CALL_RATE = 0.9
@@ -75,7 +75,7 @@ def parent_conflicts(genotypes: Genotypes) -> list[tuple[int, int, float]]:
     """Return (row, parent's row, rate) where over 1% of the markers that both have are opposing homozygotes."""
     if genotypes.parents is None:
         return []
-    parents = columns_of(genotypes.parents.ravel(), genotypes.animals)
+    parents = index_of(genotypes.parents.ravel(), genotypes.animals)
     conflicts = []
     for k in np.flatnonzero(parents >= 0).tolist():
         both, _, opposing = _compare(genotypes.calls[k // 2], genotypes.calls[parents[k]], len(genotypes.markers))

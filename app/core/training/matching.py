@@ -3,19 +3,18 @@
 import numpy as np
 
 from app.core.errors import InputError
-from app.core.genotypes.alleles import columns_of
-from app.core.genotypes.joining import examples
+from app.core.names import examples, index_of
 from app.core.training.spec import MIN_RECORDS
 
 
 def check_ids(genotyped: np.ndarray, recorded: np.ndarray, trait: str) -> list[str]:
     """Refuse a join that leaves too few animals or that loses many to a change of spelling; warn of lesser losses."""
     recorded = np.unique(recorded)
-    absent = recorded[columns_of(recorded, genotyped) < 0]
+    absent = recorded[index_of(recorded, genotyped) < 0]
     n_matched = len(recorded) - len(absent)
     if not len(absent):
         return []
-    unrecorded = genotyped[columns_of(genotyped, recorded) < 0]
+    unrecorded = genotyped[index_of(genotyped, recorded) < 0]
     spellings = {_loosely(name): name for name in unrecorded.tolist()}
     alike = [(name, spellings[_loosely(name)]) for name in absent.tolist() if _loosely(name) in spellings]
     message = (

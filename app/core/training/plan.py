@@ -10,14 +10,14 @@ from app.core.errors import InputError
 from app.core.evaluation.schemes import Fold, Layout
 from app.core.evaluation.validation import MIN_TESTED, scorable
 from app.core.genotypes import packed
-from app.core.genotypes.alleles import columns_of
 from app.core.genotypes.centred import Centred
 from app.core.genotypes.filters import Selection, select, tally
-from app.core.genotypes.joining import examples, join
+from app.core.genotypes.joining import join
 from app.core.genotypes.quality import duplicate_pairs, parent_conflicts
 from app.core.genotypes.reference import Reference
 from app.core.genotypes.sets import Genotypes
 from app.core.mixed.reliability import N_MARKERS
+from app.core.names import examples, index_of
 from app.core.phenotypes.records import Records
 from app.core.phenotypes.table import Table
 from app.core.training.design import fixed_part, records_of
@@ -66,13 +66,13 @@ def make_plan(spec: DataSpec, sets: list[Genotypes], table: Table, *, check_only
     selection = select(genotypes, joined.call_rates, joined.chips, spec.qc)
     warnings += _exclusion_warnings(selection)
     names = genotypes.animals[selection.animals]
-    table_rows = columns_of(table.animals, names)
+    table_rows = index_of(table.animals, names)
     records, record_warnings = records_of(spec, table, table_rows)
     measured = np.unique(np.concatenate([part.rows for part in (records, *records.helpers.values())]))
     searched = measured[:0] if check_only and len(measured) > QUICK_SEARCH else measured
     groups, identity_warnings = _identities(genotypes, selection.animals, searched)
     folds, groups = spec.validation.divide(Layout(table, table_rows, records.animals, groups, spec.seed))
-    unrecorded = np.random.default_rng([spec.seed, 2]).permutation(np.flatnonzero(columns_of(names, recorded) < 0))
+    unrecorded = np.random.default_rng([spec.seed, 2]).permutation(np.flatnonzero(index_of(names, recorded) < 0))
     records = replace(records, groups=groups, unrecorded=unrecorded)
     covered = _covered(spec, measured, unrecorded, len(selection.markers))
     warnings += record_warnings + identity_warnings

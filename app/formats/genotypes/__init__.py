@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from app.core.errors import InputError
-from app.core.genotypes.joining import examples
 from app.core.genotypes.sets import Genotypes
+from app.core.names import examples
 from app.formats import doubts
 from app.formats.genotypes import axiom, bed, blupf90, finalreport, hapmap, ped, raw, spelling, table, vcf
 from app.formats.genotypes.repeats import without_repeats

@@ -4,9 +4,9 @@ import numpy as np
 
 from app.core.errors import InputError
 from app.core.genotypes import packed
-from app.core.genotypes.joining import examples
 from app.core.genotypes.packed import MISSING
 from app.core.genotypes.sets import Genotypes, Markers
+from app.core.names import examples
 from app.core.parallel import kernel, spans
 from app.formats import headers, text
 from app.formats.genotypes.calls import Calls, grown

@@ -6,8 +6,9 @@ import numpy as np
 
 from app.core.errors import InputError
 from app.core.genotypes import letters, packed
-from app.core.genotypes.joining import examples, first_occurrences, merge_rows
+from app.core.genotypes.joining import merge_rows
 from app.core.genotypes.sets import Genotypes
+from app.core.names import examples, first_occurrences
 from app.formats import doubts
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from app.core.errors import InputError
-from app.core.genotypes.joining import examples
 from app.core.genotypes.sets import Genotypes, Markers
+from app.core.names import examples
 from app.formats import headers, text
 from app.formats.genotypes.calls import Calls
 from app.formats.genotypes.grid import one_field_a_call, read_grid

@@ -7,9 +7,9 @@ import numpy as np
 
 from app.core.errors import InputError
 from app.core.genotypes import packed
-from app.core.genotypes.joining import first_occurrences
 from app.core.genotypes.packed import MISSING
 from app.core.genotypes.sets import Genotypes
+from app.core.names import first_occurrences
 from app.formats import text
 from app.formats.genotypes import spelling
 from app.formats.genotypes.calls import BAD, Place, look_up
