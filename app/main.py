@@ -19,6 +19,7 @@ from app.core.training.warm import warm_up
 from app.health.metrics import make_registry
 from app.jobs.background import running
 from app.jobs.queue import Queue
+from app.jobs.waits import Waits
 from app.jobs.worker import Worker
 from app.routers import ROUTERS
 from app.settings import Settings
@@ -47,6 +48,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.state.metrics = make_registry(store, app.state.lanes)
     app.state.warm = threading.Event()
     app.state.stopping = threading.Event()
+    app.state.waits = Waits(app.state.queue, app.state.stopping)
 
     for access in ROUTERS:
         app.include_router(access.router)

@@ -1,7 +1,9 @@
 """Running the application on uvicorn."""
 
 import gc
+import os
 import socket
+import threading
 from collections.abc import Callable
 from types import FrameType
 
@@ -18,6 +20,7 @@ from app.settings import Settings
 from app.store.store import Store
 
 GRACE_SECONDS = 20  # For requests that are under way when a signal comes.
+EXIT_SECONDS = 5  # For the interpreter to end by itself, once everything is closed.
 
 
 class Server(uvicorn.Server):
@@ -53,6 +56,10 @@ class Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self.app.state.stopping.set()  # Ends the waits for jobs, which uvicorn would otherwise sit out.
         await super().shutdown(sockets)
+        # Python would wait for the threads of requests that were cut off, and a thread cannot be stopped.
+        timer = threading.Timer(EXIT_SECONDS, os._exit, [0])
+        timer.daemon = True
+        timer.start()
 
 
 def run_server(settings: Settings, then: Callable[[], None] = lambda: None) -> None:

@@ -51,6 +51,7 @@ class Settings(ReaderSettings):
     max_queued_jobs: PositiveInt = 100
     max_job_memory_bytes: PositiveInt = Field(default_factory=lambda: _share_of_memory(0.85))
     max_cached_bytes: PositiveInt = Field(default_factory=lambda: _share_of_memory(0.25))
+    max_quality_seconds: PositiveFloat = 600
     body_timeout_seconds: PositiveFloat = 60
     worker_timeout_seconds: PositiveFloat = 30
 

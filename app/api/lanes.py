@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 
 from fastapi import Depends, Request
+from starlette.requests import ClientDisconnect
 
 from app.core.parallel import N_CORES
 from app.errors import BusyError
@@ -19,6 +20,8 @@ class Lanes:
         self._max_uploads = max_uploads
         self._small = asyncio.Semaphore(max(N_CORES, 2))
         self.large = asyncio.Semaphore(2)
+        self.quality = asyncio.Semaphore(1)  # For the quality reports of small sets.
+        self.apart = asyncio.Semaphore(1)  # For work in a process of its own.
         self.n_uploads = 0
 
     def for_size(self, n_bytes: int) -> asyncio.Semaphore:
@@ -38,8 +41,18 @@ class Lanes:
             self.n_uploads -= 1
 
 
+@asynccontextmanager
+async def in_lane(request: Request, lane: asyncio.Semaphore) -> AsyncIterator[None]:
+    """Wait for a turn, and give it up if the caller has gone meanwhile. The body must have been read."""
+    async with lane:
+        if await request.is_disconnected():
+            raise ClientDisconnect
+        yield
+
+
 async def _large_lane(request: Request) -> AsyncIterator[None]:
-    async with request.app.state.lanes.large:
+    await request.body()
+    async with in_lane(request, request.app.state.lanes.large):
         yield
 
 

@@ -70,7 +70,7 @@ def explain(error: Exception) -> tuple[int, str]:
         case HTTPException():
             return error.status_code, error.detail
         case ClientDisconnect():
-            return 400, "The connection closed before the body was complete."
+            return 400, "The connection closed before the request was answered."
         case exc.DataError():
             return 422, "The request holds a value that cannot be stored, such as a NUL character. Remove it."
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):

@@ -18,6 +18,8 @@ from python_multipart.multipart import parse_options_header
 from starlette.concurrency import run_in_threadpool
 
 from app.api.bodies import media_type
+from app.api.lanes import SMALL_BYTES, in_lane
+from app.api.sizes import unpacked_size
 from app.core.errors import InputError, TooLargeError
 from app.store.store import Store
 
@@ -79,7 +81,8 @@ async def receive_upload(request: Request) -> AsyncIterator[Upload]:
         await _Parts(upload).read(request)
         if not upload.files:
             raise InputError("No file was sent. Attach it in the field `file`; with curl, -F file=@PATH.")
-        async with lanes.for_size(sum(path.stat().st_size for _, path in upload.files)):
+        n_bytes = await run_in_threadpool(unpacked_size, upload.files, store.settings.limits, up_to=SMALL_BYTES)
+        async with in_lane(request, lanes.for_size(n_bytes)):
             yield upload
         await run_in_threadpool(shutil.rmtree, directory, ignore_errors=True)  # Unlinking gigabytes takes a while.
 

@@ -53,7 +53,7 @@ def prepare(settings: "Settings") -> None:
     with contextlib.suppress(ImportError, ValueError):  # Windows has no such limit, and macOS may refuse.
         import resource
 
-        # Each mapped array holds a descriptor, and the usual limit is as low as 256.
+        # Each connection holds a descriptor, and the usual limit is as low as 256.
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

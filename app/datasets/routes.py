@@ -7,9 +7,9 @@ from app.api.idempotency import OnceDep
 from app.api.lanes import IN_TURN
 from app.api.responses import ALSO_CSV, Page, PagerDep, table_response
 from app.api.uploads import UploadDep, multipart_body
-from app.core.genotypes.quality import quality_report
 from app.core.phenotypes.feed_intake import Roles
 from app.datasets import service
+from app.datasets.quality import quality_response
 from app.datasets.schemas import GenotypeSetRead, GenotypesForm, PhenotypeSetRead, PhenotypesForm, Quality, Records
 from app.datasets.tables import GenotypeSet, PhenotypeSet
 
@@ -36,11 +36,10 @@ def read_genotypes(id: str, store: StoreDep) -> GenotypeSetRead:
     return GenotypeSetRead.model_validate(store.get(GenotypeSet, id))
 
 
-@genotypes.get("/{id}/quality", response_model=Quality, responses=ALSO_CSV, dependencies=[IN_TURN])
-def read_quality(id: str, request: Request, store: StoreDep) -> Response:
+@genotypes.get("/{id}/quality", response_model=Quality, responses=ALSO_CSV)
+async def read_quality(id: str, request: Request, store: StoreDep) -> Response:
     """Call rates, heterozygosity, duplicate samples and conflicts with recorded parents. CSV has the animals."""
-    report = quality_report(service.load_genotypes(store, store.get(GenotypeSet, id)))
-    return table_response(request, report, report["animals"])
+    return await quality_response(request, store, id)
 
 
 @genotypes.delete("/{id}", status_code=204)

@@ -63,6 +63,11 @@ def prepare_feed_intake(store: Store, id: str, roles: Roles, scratch: Path) -> P
     return _prepare(store, row, found.table.to_state(), scratch)
 
 
+def calls_bytes(row: GenotypeSet) -> int:
+    """Roughly the memory that the set's calls take: two bits each, in rows of 512 or more."""
+    return row.animals * max(row.markers, 512) // 4
+
+
 def load_genotypes(store: Store, row: GenotypeSet) -> Genotypes:
     return store.load(row, Genotypes.from_state)
 
@@ -88,7 +93,7 @@ def _prepare(store: Store, row: GenotypeSet | PhenotypeSet, state: dict[str, Any
     draft = write_state(state, scratch / "state")
 
     def commit(db: Session) -> Filed:
-        store.files.publish(draft, row)
+        store.files.publish(db, draft, row)
         db.add(row)
         return row
 

@@ -85,7 +85,7 @@ class Attempt:
                     product = product_of(db, job)
                     product.summary, product.provenance = outcome.summary, outcome.provenance
                     if outcome.draft and isinstance(product, Filed):
-                        self.store.files.publish(outcome.draft, product)
+                        self.store.files.publish(db, outcome.draft, product)
                     set_status(db, job, "succeeded")
                 case Failure():
                     set_status(db, job, "failed", error=outcome.message)

@@ -8,6 +8,7 @@ import os
 import signal
 import threading
 import traceback
+from collections.abc import Callable
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -37,7 +38,7 @@ class Interruption:
 
 
 class Child:
-    """The worker's handle on the process. It sends a Task, and gets (progress, stage) pairs and then the outcome."""
+    """A handle on the process. It sends work, and gets (progress, stage) pairs and then the outcome."""
 
     def __init__(self, *, warm_up: bool) -> None:
         context = multiprocessing.get_context("spawn")  # A fork would copy the locks of running threads.
@@ -58,9 +59,10 @@ class Child:
                 self._idle_bytes = self.memory_bytes()
             return self._idle_bytes is not None
 
-    def send(self, task: object) -> None:
+    def send(self, work: Callable[[Callable[[float, str], None]], object]) -> None:
+        """Have `work(progress)` called. It is pickled."""
         with contextlib.suppress(OSError):  # `receive` reports the death.
-            self._pipe.send(task)
+            self._pipe.send(work)
 
     def receive(self, timeout: float) -> Any:
         """The next message, or None if there is none in time."""
@@ -95,8 +97,8 @@ def _serve(pipe: Connection, warm_up: bool) -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
 
     # Imported here so that the two lines above hold during the seconds that this takes.
+    import app.jobs.tasks  # noqa: F401 (or the first job would be charged for its memory)
     from app.core.training import warm
-    from app.jobs.tasks import perform
 
     if warm_up:
         warm.warm_up()
@@ -110,9 +112,9 @@ def _serve(pipe: Connection, warm_up: bool) -> None:
     with contextlib.suppress(EOFError, ConnectionError):
         send(READY)
         while True:
-            task = pipe.recv()
+            work = pipe.recv()
             try:
-                outcome: object = perform(task, lambda share, stage: send((float(share), stage)))
+                outcome: object = work(lambda share, stage: send((float(share), stage)))
             except Exception as error:
                 outcome = explain(error)
             gc.collect()

@@ -2,10 +2,11 @@
 
 import contextlib
 import secrets
+import sqlite3
 from collections.abc import Callable, Iterator
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
-from sqlalchemy import event, select
+from sqlalchemy import event, select, text
 from sqlalchemy.orm import Session
 
 from app.jobs.tables import UNFINISHED, Job
@@ -18,13 +19,13 @@ WORKFLOW = "run_job"
 # DBOS runs only workflows of its own version. Ours is one call with a job's ID, so the version need never change.
 WORKFLOW_VERSION = "1"
 POLL_SECONDS = 0.25  # For jobs that other processes submit. Our own wake the queue.
+SUBSEC_SINCE = (3, 42)
 
 
 class Queue:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.n_ended = 0  # Jobs seen to end in this process. Waiting requests watch it between looks at the database.
-        self._url = store.engine.url.render_as_string(hide_password=False)
+        self.n_ended = 0  # Jobs seen to end in this process. `Waits` watches it between looks at the database.
         self._consuming = False
         self._client = DBOSClient(
             system_database_engine=store.engine,
@@ -36,7 +37,10 @@ class Queue:
 
     def migrate(self) -> None:
         """DBOS keeps its tables in our database, outside Alembic."""
-        DBOS.migrate(self._url)
+        if self.store.engine.dialect.name == "sqlite" and sqlite3.sqlite_version_info < SUBSEC_SINCE:
+            with self.store.write() as db:
+                _replace_subsec(db)
+        DBOS.migrate(self.store.url_for_others())
 
     def enqueue(self, db: Session, job: Job) -> None:
         """The job is queued if, and only if, the caller's transaction commits."""
@@ -59,7 +63,7 @@ class Queue:
         DBOS(
             config={
                 "name": APPLICATION,
-                "system_database_url": self._url,
+                "system_database_url": self.store.url_for_others(),
                 "executor_id": self.store.process_id,
                 "application_version": WORKFLOW_VERSION,
                 "serializer": DBOSPortableJSONSerializer(),
@@ -104,3 +108,18 @@ class Queue:
     def _wake(self) -> None:
         if self._consuming:
             DBOS.wake_queue(QUEUE)
+
+
+def _replace_subsec(db: Session) -> None:
+    """Under a newer SQLite, DBOS gives its columns a default that is null under an older one. Use its other default.
+
+    These are the steps for changing a default in SQLite's manual, under ALTER TABLE.
+    """
+    defaults = {"new": "unixepoch('subsec')", "old": "strftime('%s','now')"}
+    if not db.scalar(text("SELECT count(*) FROM sqlite_master WHERE instr(sql, :new)"), defaults):
+        return
+    version = db.scalar(text("PRAGMA schema_version"))
+    db.execute(text("PRAGMA writable_schema = ON"))
+    db.execute(text("UPDATE sqlite_master SET sql = replace(sql, :new, :old) WHERE instr(sql, :new)"), defaults)
+    db.execute(text(f"PRAGMA schema_version = {version + 1}"))
+    db.execute(text("PRAGMA writable_schema = RESET"))

@@ -1,10 +1,10 @@
 import asyncio
-import time
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request
 from starlette.concurrency import run_in_threadpool
 
+from app.api.callers import first_of, until_gone
 from app.api.deps import StoreDep
 from app.api.responses import Page, PagerDep
 from app.jobs import service
@@ -13,9 +13,6 @@ from app.jobs.schemas import JobRead
 from app.jobs.tables import UNFINISHED, Job
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
-
-LOOK_SECONDS = 0.25  # Between looks at the database, for jobs that end in other processes.
-NAP_SECONDS = 0.01
 
 
 async def _queue(request: Request) -> Queue:
@@ -38,16 +35,11 @@ async def read_job(
     wait: Annotated[float, Query(ge=0, allow_inf_nan=False, description="Seconds to wait for the job to end.")] = 0,
 ) -> JobRead:
     """Answer as soon as the job has ended, or else after the wait."""
-    deadline = time.monotonic() + wait
-    while True:
-        n_ended = queue.n_ended
+    job = await run_in_threadpool(queue.store.get, Job, id)
+    if wait and job.status in UNFINISHED:
+        await first_of(request.app.state.waits.until_ended(id), until_gone(request), asyncio.sleep(wait))
         job = await run_in_threadpool(queue.store.get, Job, id)
-        leaving = request.app.state.stopping.is_set() or await request.is_disconnected()
-        if job.status not in UNFINISHED or time.monotonic() >= deadline or leaving:
-            return JobRead.model_validate(job)
-        next_look = min(time.monotonic() + LOOK_SECONDS, deadline)
-        while queue.n_ended == n_ended and time.monotonic() < next_look:
-            await asyncio.sleep(NAP_SECONDS)
+    return JobRead.model_validate(job)
 
 
 @router.post("/{id}/cancel")

@@ -92,6 +92,8 @@ def _check_plan(store: Store, request: JobInputs) -> None:
     with store.read() as db:
         genotypes, phenotypes = find_inputs(db, request)
     sets, table = [load_genotypes(store, row) for row in genotypes], load_phenotypes(store, phenotypes)
+    for row in genotypes:
+        store.files.unload(store.files.path(row))  # The job maps the file, and may need the memory that our copy takes.
     plan = make_plan(request, sets, table, check_only=True)
     if plan.memory_bytes > (limit := store.settings.max_job_memory_bytes):
         raise InputError(

@@ -12,7 +12,7 @@ from app.core.training.plan import make_plan
 from app.core.training.spec import ModelSpec, StudySpec
 from app.core.training.study import run_study
 from app.core.training.train import train
-from app.store.states import Draft, read_state, write_state
+from app.store.states import CheckedFile, Draft, map_state, read_state, unchanged, write_state
 
 Progress = Callable[[float, str], None]
 
@@ -25,8 +25,8 @@ class Task:
 
     kind: str
     spec: dict[str, Any]
-    genotypes: list[Path]
-    phenotypes: Path
+    genotypes: list[CheckedFile]
+    phenotypes: CheckedFile
     hashes: dict[str, str | None]
     output: Path
 
@@ -39,8 +39,13 @@ class Result:
 
 
 def perform(task: Task, progress: Progress) -> Result:
-    sets = [Genotypes.from_state(read_state(path)) for path in task.genotypes]
-    table = Table.from_state(read_state(task.phenotypes))
+    with unchanged(*task.genotypes, task.phenotypes):
+        return _perform(task, progress)
+
+
+def _perform(task: Task, progress: Progress) -> Result:
+    sets = [Genotypes.from_state(map_state(file.path)) for file in task.genotypes]
+    table = Table.from_state(read_state(task.phenotypes.path))
     provenance = {"inputs": task.hashes, "versions": VERSIONS}
     if task.kind == "study":
         return Result(run_study(make_plan(StudySpec.model_validate(task.spec), sets, table), progress), provenance)

@@ -4,12 +4,13 @@ import contextlib
 import threading
 import time
 from collections.abc import Iterator
+from functools import partial
 
 from app.errors import StorageError
 from app.jobs.attempts import Attempt, Outcome
 from app.jobs.child import OUT_OF_MEMORY, Child, Failure, Interruption, explain
 from app.jobs.queue import Queue
-from app.jobs.tasks import Task
+from app.jobs.tasks import Task, perform
 from app.store.database import OUTAGES
 from app.store.upkeep import SWEEP_SECONDS, repeating
 
@@ -91,7 +92,7 @@ class Worker:
         while not child.is_ready(WATCH_SECONDS):
             if self._stopping.is_set() or not attempt.report(0.0, "starting"):
                 return None
-        child.send(task)
+        child.send(partial(perform, task))
         progress, due = (0.0, "starting"), 0.0
         while True:
             message = child.receive(WATCH_SECONDS)

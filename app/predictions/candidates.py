@@ -10,12 +10,12 @@ from starlette.concurrency import run_in_threadpool
 
 from app.api.bodies import media_type, parse_json
 from app.api.deps import StoreDep
-from app.api.lanes import SMALL_BYTES, Lanes
+from app.api.lanes import SMALL_BYTES, Lanes, in_lane
 from app.api.uploads import MULTIPART, Upload, multipart_body, receive_upload, validated
 from app.core.errors import InputError
 from app.core.genotypes.sets import Genotypes
 from app.datasets.schemas import CallsForm
-from app.datasets.service import load_genotypes, named_in_request, read_calls
+from app.datasets.service import calls_bytes, load_genotypes, named_in_request, read_calls
 from app.datasets.tables import GenotypeSet
 from app.formats.inline import read_inline
 from app.predictions.schemas import InlineAnimals, StoredAnimals, json_body_schema
@@ -55,10 +55,23 @@ def from_set(store: Store, id: str) -> Candidates:
     return Candidates(load_genotypes(store, row))
 
 
-def from_json(store: Store, data: bytes) -> Candidates:
+@contextlib.asynccontextmanager
+async def turn_for_set(request: Request, id: str) -> AsyncIterator[None]:
+    """Wait for a turn in the lane that suits a stored set, before it is loaded."""
+    store: Store = request.app.state.store
+
+    def size() -> int:
+        with store.read() as db:
+            return calls_bytes(named_in_request(db, GenotypeSet, id))
+
+    async with in_lane(request, request.app.state.lanes.for_size(await run_in_threadpool(size))):
+        yield
+
+
+def from_json(store: Store, data: bytes) -> Candidates | StoredAnimals:
     body = parse_json(data)
     if isinstance(body, dict) and "genotypes" in body:
-        return from_set(store, validated(StoredAnimals, body).genotypes)
+        return validated(StoredAnimals, body)
     inline = validated(InlineAnimals, body)
     animals = [(animal.id, animal.calls) for animal in inline.animals]
     return Candidates(read_inline(inline.markers, animals, limits=store.settings.limits))
@@ -77,14 +90,13 @@ async def _candidates(request: Request, store: StoreDep) -> AsyncIterator[Candid
     small = 0 < (request.state.body.declared_size or 0) <= SMALL_BYTES
     with contextlib.nullcontext() if small else lanes.upload():
         data = await request.body()
-        lane = lanes.for_size(len(data))
-        async with lane:
-            candidates = await run_in_threadpool(from_json, store, data)
-            if lane is lanes.large or candidates.genotypes.calls.nbytes <= SMALL_BYTES:
-                yield candidates
+        async with in_lane(request, lanes.for_size(len(data))):
+            asked = await run_in_threadpool(from_json, store, data)
+            if isinstance(asked, Candidates):
+                yield asked
                 return
-        async with lanes.large:  # A short request has named a large stored set.
-            yield candidates
+        async with turn_for_set(request, asked.genotypes):
+            yield await run_in_threadpool(from_set, store, asked.genotypes)
 
 
 CandidatesDep = Annotated[Candidates, Depends(_candidates, scope="function")]

@@ -8,7 +8,7 @@ from app.api.deps import StoreDep
 from app.api.responses import json_response, preferred
 from app.api.uploads import MULTIPART, Upload, multipart_body, receive_upload, validated
 from app.core.errors import InputError
-from app.predictions.candidates import from_set
+from app.predictions.candidates import from_set, turn_for_set
 from app.rankings.answers import Ranking, ranking_csv, ranking_xlsx
 from app.rankings.schemas import RankingCreate, RankingForm
 from app.rankings.service import load_index, rank, rank_files
@@ -35,7 +35,7 @@ async def _asked(request: Request) -> AsyncIterator[Upload | RankingCreate]:
             yield upload
     elif media_type(request).endswith("json"):
         body = validated(RankingCreate, parse_json(await request.body()))
-        async with request.app.state.lanes.large:
+        async with turn_for_set(request, body.genotypes):
             yield body
     else:
         raise InputError("Send a file as multipart/form-data in the field `file`, or JSON as application/json.")

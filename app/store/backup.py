@@ -1,11 +1,14 @@
 """Backups. One is itself a data directory on SQLite, whichever database it came from."""
 
+import contextlib
 import shutil
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Table, delete, insert, select
+from sqlalchemy import URL, Table, delete, insert, select, text
+from sqlalchemy.exc import DatabaseError
 from sqlalchemy.orm import Session
 
 from app.errors import StorageError
@@ -39,53 +42,99 @@ def back_up(store: Store, target: Path) -> int:
 
 
 def restore(source: Path, store: Store) -> int:
-    """Fill an empty store, on either database, from a backup, which is only read. Return the number of files."""
+    """Fill an empty store, on either database, from a backup, which is only read. Return the number of files.
+
+    Until it has succeeded, no service will start on the directory: an empty one would have no keys.
+    """
     if not (source / SQLITE_FILE).is_file():
         raise StorageError(f"{source} is not a herdcast backup: it has no {SQLITE_FILE}.")
-    store.open()
-    with store.read() as db:
-        if db.scalar(select(Process)) or any(found for table, found in _read(db).items() if table.name != "identity"):
-            raise StorageError(
-                f"The data directory {store.files.root} or its database is in use. Restore into a new directory and "
-                "an empty database, with the service stopped."
-            )
+    files = store.files
+    store.make_directory()
+    with store.write() as db:
+        _prepare_empty(db, store)
+        anothers = files.read_identity() not in (None, db.scalar(select(Identity.id)))
+        if (files.stored() or anothers) and not files.restoring.exists():
+            raise _in_use(store)
+        files.restoring.touch()
+        sync(files.root)
+        db.rollback()
+    with _database_of(source) as database:
+        n_files = _copy(database, Files(source, process_id=store.process_id, max_cached_bytes=1), store)
+    files.restoring.unlink()
+    sync(files.root)
+    return n_files
+
+
+@contextlib.contextmanager
+def _database_of(backup: Path) -> Iterator[Database]:
+    """A copy of the backup's database, at this version's schema."""
     with tempfile.TemporaryDirectory() as name:
-        for path in source.glob(f"{SQLITE_FILE}*"):
+        for path in backup.glob(f"{SQLITE_FILE}*"):
             shutil.copyfile(path, Path(name) / path.name)
         database = Database(URL.create("sqlite", database=str(Path(name) / SQLITE_FILE)))
         try:
-            with database.write() as db:
-                upgrade.migrate(db)
-            return _copy(database, Files(source, process_id=store.process_id, max_cached_bytes=1), store)
+            try:
+                with database.write() as db:
+                    upgrade.migrate(db)
+                    is_whole = db.scalar(text("PRAGMA quick_check")) == "ok" and db.scalar(select(Identity))
+            except DatabaseError as error:
+                raise StorageError(f"{backup / SQLITE_FILE} cannot be read: {error.orig}.") from None
+            if not is_whole:
+                raise StorageError(f"{backup / SQLITE_FILE} is empty or damaged. Restore another backup.")
+            yield database
         finally:
             database.engine.dispose()
 
 
+def _prepare_empty(db: Session, store: Store) -> None:
+    upgrade.migrate(db)
+    if db.scalar(select(Process)) or any(found for table, found in _read(db).items() if table.name != "identity"):
+        raise _in_use(store)
+
+
+def _in_use(store: Store) -> StorageError:
+    return StorageError(
+        f"The data directory {store.files.root} or its database is in use. Restore into a new directory and "
+        "an empty database, with the service stopped."
+    )
+
+
 def _copy(database: Database, files: Files, target: Store) -> int:
-    """Files never change, so they are copied without holding up writers. If one is deleted meanwhile, look again."""
-    copied: set[Path] = set()
-    rows, filed = _snapshot(database, files)
-    while waiting := [row for row in filed if target.files.path(row) not in copied]:
-        for row in waiting:
-            if _copy_file(row, files, target.files):
-                copied.add(target.files.path(row))
-                continue
-            rows, filed = _snapshot(database, files)
-            if row.id in {other.id for other in filed}:
-                raise StorageError(
-                    f"The file of {row.noun} {row.id}, {files.path(row)}, is missing or damaged, so the copy was "
-                    f"abandoned. Put back a good file from another backup, or delete the {row.noun}."
-                )
-            break
-    for path in copied - {target.files.path(row) for row in filed}:
-        path.unlink()
+    """Copy the files, then all the rows in one transaction. If a file cannot be copied, none stays."""
+    written: set[Path] = set()
+    wanted: set[Path] = set()
+    try:
+        rows, filed = _copy_files(database, files, target.files, written)
+        wanted = {target.files.path(row) for row in filed}
+    finally:
+        for path in written - wanted:
+            path.unlink(missing_ok=True)
     with target.write() as db:
+        _prepare_empty(db, target)
         db.execute(delete(Identity))
         for table, found in rows.items():
             if found:
                 db.execute(insert(table), found)
         target.files.write_identity(db.scalars(select(Identity.id)).one())
     return len(filed)
+
+
+def _copy_files(database: Database, source: Files, target: Files, written: set[Path]) -> tuple[Rows, list[Filed]]:
+    """Files never change, so they are copied without holding up writers. If one is deleted meanwhile, look again."""
+    rows, filed = _snapshot(database, source)
+    while waiting := [row for row in filed if target.path(row) not in written]:
+        for row in waiting:
+            written.add(target.path(row))
+            if _copy_file(row, source, target):
+                continue
+            rows, filed = _snapshot(database, source)
+            if row.id in {other.id for other in filed}:
+                raise StorageError(
+                    f"The file of {row.noun} {row.id}, {source.path(row)}, is missing or damaged, so the copy was "
+                    f"abandoned. Put back a good file from another backup, or delete the {row.noun}."
+                )
+            break
+    return rows, filed
 
 
 def _snapshot(database: Database, files: Files) -> tuple[Rows, list[Filed]]:
@@ -111,6 +160,4 @@ def _copy_file(row: Filed, source: Files, target: Files) -> bool:
         return False
     sync(path)
     sync(path.parent)
-    if hash_file(path) != row.sha256:
-        path.unlink()
-    return path.exists()
+    return hash_file(path) == row.sha256

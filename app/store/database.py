@@ -60,8 +60,16 @@ class Database:
             connect_args={"timeout": 30} if sqlite else {"connect_timeout": 10, "prepare_threshold": None},
             json_serializer=lambda value: pydantic_core.to_json(value, inf_nan_mode="null").decode(),
         )
-        if sqlite:
-            event.listen(self.engine, "connect", _configure_sqlite)
+        # Ahead of SQLAlchemy's own first queries.
+        event.listen(self.engine, "connect", _configure_sqlite if sqlite else _configure_postgresql, insert=True)
+
+    def url_for_others(self) -> str:
+        """For a library that makes its own connections, which need the same encoding as ours."""
+        url = self.engine.url
+        if self.engine.dialect.name == "postgresql":
+            with self.read() as db:
+                url = url.update_query_dict({"client_encoding": db.scalar(text("SHOW client_encoding"))})
+        return url.render_as_string(hide_password=False)
 
     def read(self) -> Session:
         """Use as `with database.read() as db`. Rows stay readable afterwards."""
@@ -76,6 +84,13 @@ class Database:
         with Session(self.engine, expire_on_commit=False) as db, db.begin():
             db.execute(TAKE_TURN[self.engine.dialect.name])
             yield db
+
+
+def _configure_postgresql(connection: Any, _: Any) -> None:
+    """A SQL_ASCII database keeps whatever bytes it is given, and psycopg returns bytes unless told what they are."""
+    if connection.info.parameter_status("client_encoding") == "SQL_ASCII":
+        connection.execute("SET client_encoding TO 'UTF8'")
+        connection.commit()
 
 
 def _configure_sqlite(connection: Any, _: Any) -> None:

@@ -1,12 +1,11 @@
 """The database and the data directory together: what every service function is given."""
 
-import secrets
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from app.errors import StorageError
 from app.settings import Settings
-from app.store import rows, upgrade
+from app.store import rows, scratch, upgrade
 from app.store.database import SQLITE_FILE, Database, database_url
 from app.store.files import Files
 from app.store.tables import Filed, Resource
@@ -19,19 +18,24 @@ class Store(Database):
     def __init__(self, settings: Settings) -> None:
         super().__init__(database_url(settings))
         self.settings = settings
-        self.process_id = secrets.token_hex(8)
+        self.process_id = scratch.new_token()
         self.files = Files(settings.data_dir, process_id=self.process_id, max_cached_bytes=settings.max_cached_bytes)
 
     def open(self) -> None:
         """Create or upgrade the database and the directory."""
+        self.files.check_not_restoring()
+        self.make_directory()
+        with self.write() as db:
+            upgrade.migrate(db)
+            upgrade.pair(db, self.files)
+
+    def make_directory(self) -> None:
         self.files.root.mkdir(parents=True, exist_ok=True, mode=0o700)
+        upgrade.check_names_are_free(self.files)
         if self.files.is_full():
             self.files.tend_reserve()
         if self.settings.database_url is None:
             (self.files.root / SQLITE_FILE).touch(mode=0o600)  # The directory may be older, and open to all.
-        with self.write() as db:
-            upgrade.migrate(db)
-            upgrade.pair(db, self.files)
 
     def close(self) -> None:
         self.engine.dispose()
@@ -41,10 +45,10 @@ class Store(Database):
             return rows.get(db, table, id)
 
     def load(self, row: Filed, build: Callable[[dict[str, Any]], T]) -> T:
-        """Return `build(state)` for the row's file, which is checked, memory-mapped and cached."""
+        """Return `build(state)` for the row's file, which is checked and cached."""
         try:
             return self.files.load(row, build)
-        except (StorageError, FileNotFoundError):
+        except StorageError:
             self.get(type(row), row.id)  # It may just have been deleted, which is no fault.
             raise
 
@@ -53,5 +57,5 @@ class Store(Database):
         with self.write() as db:
             row = rows.get(db, table, id)
             rows.delete(db, row)
-        if isinstance(row, Filed):
-            self.files.remove(self.files.path(row))
+            if isinstance(row, Filed):
+                self.files.withdraw(db, row)

@@ -1,5 +1,6 @@
 """Bring a database to this version's schema, and check that it belongs with the data directory."""
 
+import re
 import secrets
 from importlib.metadata import version
 from pathlib import Path
@@ -15,6 +16,7 @@ from app.errors import StorageError
 from app.store.files import Files
 from app.store.tables import Identity
 
+IDENTITY = re.compile(r"[0-9a-f]{32}|")  # Empty if a first start was killed while writing it.
 VERSION = version("herdcast")
 PACKAGE = Path(__file__).parents[1]
 # The wheel carries the migrations inside the package; a checkout has them beside it.
@@ -45,14 +47,27 @@ def migrate(db: Session) -> None:
         identity.version = VERSION
 
 
-def pair(db: Session, files: Files) -> None:
-    """Tie a new database to a new directory, and refuse any other mixture.
+def check_names_are_free(files: Files) -> None:
+    """Refuse a directory in which somebody else's file has a name that we would overwrite or delete."""
+    identity = files.read_identity()
+    if identity is None and files.reserve.exists():
+        name = files.reserve.name
+    elif identity is not None and not IDENTITY.fullmatch(identity):
+        name = "identity"
+    else:
+        return
+    raise StorageError(
+        f"{files.root} holds a file called {name} that herdcast does not know as its own. Give --data-dir a new "
+        "directory, or move that file away."
+    )
 
-    Files that have no row are swept, so the wrong database would empty the directory.
-    """
+
+def pair(db: Session, files: Files) -> None:
+    """Tie a new database to a directory that holds no data, and refuse any other mixture."""
     identity = db.scalar(select(Identity))
     if identity is None and not files.stored():
-        identity = Identity(id=secrets.token_hex(16), version=VERSION)
+        # An identity that is there stays, so that the database which wrote it can still come back.
+        identity = Identity(id=files.read_identity() or secrets.token_hex(16), version=VERSION)
         db.add(identity)
         files.write_identity(identity.id)
     if identity is None or identity.id != files.read_identity():

@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 from sqlalchemy import delete, select
 
+from app.store import scratch
 from app.store.database import OUTAGES, log_failure
 from app.store.schema import filed_tables
 from app.store.store import Store
@@ -23,6 +24,11 @@ log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 600
 REPLIES_KEPT = timedelta(days=7)
+MAX_NAMED = 100
+UNKNOWN_FILES = (
+    "The data directory holds files that the database does not know, so the database may be an older copy. They are "
+    "kept, but not served. To use them, stop the service and put the newer database back; otherwise move them away."
+)
 
 
 @contextlib.contextmanager
@@ -100,7 +106,7 @@ class Upkeep:
 
 
 def sweep(store: Store) -> None:
-    """Remove files that have no row, the scratch space of dead processes, and old idempotent replies."""
+    """Remove our own unfinished files, the scratch space of dead processes, and old idempotent replies."""
     files = store.files
     with store.write() as db:
         wanted = {
@@ -108,14 +114,17 @@ def sweep(store: Store) -> None:
             for table in filed_tables()
             for id in db.scalars(select(table.id).where(table.sha256.is_not(None)))
         }
-        for path in set(files.stored()) - wanted:
-            files.remove(path)
+        files.settle(wanted)
+        unknown = sorted(set(files.stored()) - wanted)
         alive = set(db.scalars(select(Process.id)))
-        abandoned = [directory for directory in files.scratch_root.glob("*") if directory.name not in alive]
+        abandoned = scratch.abandoned(files.scratch_root, alive)
         db.execute(delete(Reply).where(Reply.created_at < now() - REPLIES_KEPT))
     for directory in abandoned:
         shutil.rmtree(directory, ignore_errors=True)
     files.forget_removed()
+    if unknown:
+        names = [path.relative_to(files.root).as_posix() for path in unknown[:MAX_NAMED]]
+        log.warning(UNKNOWN_FILES, extra={"fields": {"count": len(unknown), "files": names}})
 
 
 def _has_exited(pid: int) -> bool:

@@ -9,6 +9,9 @@ import pytest
 from app.jobs.attempts import Attempt
 from app.jobs.child import Interruption, explain
 from app.jobs.tasks import perform
+from app.models.tables import ModelRow
+from app.store.scratch import new_token
+from app.store.states import write_state
 from app.store.tables import Process
 from app.store.upkeep import Upkeep, sweep
 from tests.harness import finish, ok, refusal, train, upload_herd
@@ -66,14 +69,20 @@ def test_simultaneous_retries_make_one_job(client, herd):
 
 
 def test_the_sweep_takes_only_what_nobody_owns(client, store, herd):
-    train(client, upload_herd(client, herd))
+    model = train(client, upload_herd(client, herd))
     files, kept = store.files, store.files.stored()
-    (files.root / "models" / "mod_unacknowledged.joblib").touch()
-    (files.scratch_root / "dead-process" / "upload").mkdir(parents=True)
+    (files.scratch_root / new_token() / new_token()).mkdir(parents=True)
     with files.scratch() as in_use:
+        with pytest.raises(ZeroDivisionError), store.write() as db:  # As if killed before the commit.
+            files.publish(db, write_state({}, in_use / "state"), ModelRow.new())
+            raise ZeroDivisionError
+        with pytest.raises(ZeroDivisionError), store.write() as db:
+            files.withdraw(db, ModelRow(id=model))
+            raise ZeroDivisionError
+        assert len(files.stored()) == len(kept) + 1
         sweep(store)
         assert in_use.exists()
-    assert sorted(files.stored()) == sorted(kept)
+    assert sorted(files.stored()) == sorted(kept) and not files.stored(".pending")
     assert list(files.scratch_root.iterdir()) == [files.own_scratch]
 
 
