@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from app.core.feed.simulation import simulate_feed_records
 from app.core.genotypes import packed
 from app.core.genotypes.sets import Genotypes
-from app.core.phenotypes.feed_simulation import simulate_feed_records
 from app.core.simulation import simulate_herd
 from app.errors import ConflictError
 from app.formats.plink_writer import write_plink

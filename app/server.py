@@ -12,7 +12,7 @@ from fastapi import FastAPI
 
 from app.api.guard import is_loopback
 from app.contracts.roles import Role
-from app.core.parallel import one_blas_thread
+from app.core.kernels.parallel import one_blas_thread
 from app.errors import ServiceError
 from app.keys.service import create_key, list_keys
 from app.main import create_app

@@ -10,8 +10,8 @@ import numpy as np
 
 from app.core.genotypes import packed
 from app.core.genotypes.centred import Centred
-from app.core.genotypes.gram import gram
-from app.core.parallel import N_CORES, in_parallel
+from app.core.kernels.parallel import N_CORES, in_parallel
+from app.core.relationships.gram import gram
 from app.core.simulation import simulate_herd
 
 N_ANIMALS, N_MARKERS = 5024, 42_551

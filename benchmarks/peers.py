@@ -11,9 +11,9 @@ from sklearn import kernel_ridge, linear_model, model_selection, svm
 
 from app.core.genotypes.centred import Centred
 from app.core.genotypes.packed import MISSING, unpack
-from app.core.genotypes.reference import Reference
 from app.core.methods.features import Features
 from app.core.methods.stacking import Stacking
+from app.core.relationships.reference import Reference
 from benchmarks.measure import Run, measured
 from benchmarks.trials import Trial
 

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 from fastapi import Depends, Request
 from starlette.requests import ClientDisconnect
 
-from app.core.parallel import N_CORES
+from app.core.kernels.parallel import N_CORES
 from app.errors import BusyError
 
 SMALL_BYTES = 4 * 2**20

@@ -7,7 +7,7 @@ import numpy as np
 from app.core.genotypes import packed
 from app.core.genotypes.centred import Centred
 from app.core.genotypes.sets import Genotypes, Markers
-from app.core.parallel import kernel, spans
+from app.core.kernels.parallel import kernel, spans
 
 N_CHROMOSOMES = 20  # Of one Morgan each.
 N_FOUNDERS = 100

@@ -7,7 +7,7 @@ from app.api.idempotency import OnceDep
 from app.api.lanes import IN_TURN
 from app.api.responses import ALSO_CSV, Page, PagerDep, table_response
 from app.api.uploads import UploadDep, multipart_body
-from app.core.phenotypes.feed_intake import Roles
+from app.core.feed.intake import Roles
 from app.datasets import service
 from app.datasets.quality import quality_response
 from app.datasets.schemas import GenotypeSetRead, GenotypesForm, PhenotypeSetRead, PhenotypesForm, Quality, Records

@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 
 from app.api.uploads import Upload
 from app.core.errors import InputError
+from app.core.feed.intake import Roles, residual_feed_intake
 from app.core.genotypes.sets import Genotypes
-from app.core.phenotypes.feed_intake import Roles, residual_feed_intake
 from app.core.phenotypes.table import Table
 from app.datasets.schemas import CallsForm, GenotypesForm, PhenotypesForm
 from app.datasets.tables import GenotypeSet, PhenotypeSet

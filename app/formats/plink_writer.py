@@ -7,7 +7,7 @@ import numpy as np
 
 from app.core.genotypes import packed
 from app.core.genotypes.sets import Genotypes
-from app.core.parallel import spans
+from app.core.kernels.parallel import spans
 
 HEADER = b"\x6c\x1b\x01"
 CODES = np.array([0b11, 0b10, 0b00, 0b01], np.uint8)  # For 0, 1 and 2 copies of the .bim's column 5, and for no call.

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import Depends
 
 from app.api.deps import StoreDep
-from app.core.training.model import Model
+from app.core.scoring.model import Model
 from app.errors import ConflictError
 from app.models.tables import ModelRow
 from app.store.store import Store

@@ -6,7 +6,7 @@ from fastapi import Request, Response
 
 from app.api.responses import csv_response, json_response, wants_csv
 from app.core.genotypes.sets import Genotypes
-from app.core.training.model import Model
+from app.core.scoring.model import Model
 from app.predictions.candidates import Candidates
 from app.predictions.columns import CSV_COLUMNS
 

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from app.core.errors import InputError
 from app.core.genotypes import packed
 from app.core.genotypes.sets import Genotypes
-from app.core.training.model import Model
+from app.core.scoring.model import Model
 from app.datasets.service import named_in_request
 from app.errors import ConflictError
 from app.models.service import load_model

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from app.core.training.model import Model
+from app.core.scoring.model import Model
 from app.jobs.tables import Product
 from app.reports import model_plots
 from app.reports.figures import Plot, drawn

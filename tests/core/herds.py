@@ -6,11 +6,11 @@ import numpy as np
 
 from app.core.genotypes import packed
 from app.core.genotypes.centred import Centred
-from app.core.genotypes.reference import Reference
 from app.core.genotypes.sets import Genotypes
 from app.core.phenotypes.records import Records
 from app.core.phenotypes.table import Table
-from app.core.training.model import Model
+from app.core.relationships.reference import Reference
+from app.core.scoring.model import Model
 from app.core.training.plan import make_plan
 from app.core.training.spec import ModelSpec, StudySpec
 from app.core.training.train import train

@@ -7,8 +7,8 @@ import pytest
 from pydantic import ValidationError
 
 from app.core.errors import InputError
-from app.core.phenotypes.feed_intake import Roles, residual_feed_intake
-from app.core.phenotypes.feed_simulation import simulate_feed_records
+from app.core.feed.intake import Roles, residual_feed_intake
+from app.core.feed.simulation import simulate_feed_records
 from app.core.phenotypes.table import Table
 
 TRUE_RFI = np.random.default_rng(1).normal(size=120)

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.core.phenotypes.table import Table
-from app.core.training.model import Model
+from app.core.scoring.model import Model
 from app.core.training.plan import make_plan
 from app.core.training.spec import ModelSpec
 from app.core.training.train import train

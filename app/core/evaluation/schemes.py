@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from app.core.errors import InputError
-from app.core.evaluation.folds import deal
+from app.core.phenotypes.folds import deal
 from app.core.phenotypes.table import Table
 
 MAX_FOLDS = 100

@@ -1,6 +1,6 @@
 """Accuracy on animals that a fit did not see."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,11 @@ from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
 from app.core.errors import InputError
-from app.core.evaluation.metrics import Score, correlation, mean_square, over_folds, slope
-from app.core.genotypes.reference import Reference
 from app.core.methods.base import Method
+from app.core.metrics import Score, correlation, mean_square, over_folds, slope
 from app.core.mixed.animal_model import animal_model
 from app.core.phenotypes.records import Records
+from app.core.relationships.reference import Reference
 
 MIN_TESTED = 3
 METRICS = {"correlation": correlation, "mse": mean_square, "slope": slope}
@@ -55,10 +55,6 @@ def evaluate(method: Method, reference: Reference, train: Records, test: Records
         centre = predicted.mean()
         observed, predicted = (values - unseen @ lsqr(unseen, values - centre)[0] for values in (observed, predicted))
     return Outcome(test.animal_means(observed), test.animal_means(predicted))
-
-
-def without_helpers(records: Records) -> Records:
-    return replace(records, helpers={}) if records.helpers else records
 
 
 def pooled(outcomes: list[Outcome]) -> dict[str, Score]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from app.core.genotypes import packed
-from app.core.parallel import N_CORES, aligned_zeros, in_parallel, inlined, kernel, spans
-from app.core.simd import LANES, choose, load, splat, store, total
+from app.core.kernels.parallel import N_CORES, aligned_zeros, in_parallel, inlined, kernel, spans
+from app.core.kernels.simd import LANES, choose, load, splat, store, total
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ to 0.8 for another breed.
 
 import numpy as np
 
-from app.core.parallel import in_parallel, kernel, spans
+from app.core.kernels.parallel import in_parallel, kernel, spans
 
 FITS_AT_ALL = 0.35
 NEAR = 0.8

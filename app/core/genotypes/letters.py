@@ -13,7 +13,7 @@ from app.core.errors import InputError
 from app.core.genotypes import packed
 from app.core.genotypes.packed import MISSING
 from app.core.genotypes.sets import Markers
-from app.core.parallel import kernel, spans
+from app.core.kernels.parallel import kernel, spans
 
 # A reading is the call in its two low bits, and above them:
 FLIPPED = 4  # It was read on the other strand.

@@ -7,7 +7,7 @@ whole vectors of 512. Rows are animals unless said otherwise; `transpose` makes 
 
 import numpy as np
 
-from app.core.parallel import aligned_zeros, in_parallel, kernel, spans
+from app.core.kernels.parallel import aligned_zeros, in_parallel, kernel, spans
 
 MISSING = 3
 

@@ -7,8 +7,8 @@ import numpy as np
 from app.core.genotypes import packed
 from app.core.genotypes.packed import MISSING
 from app.core.genotypes.sets import Genotypes
+from app.core.kernels.parallel import in_parallel, kernel, spans
 from app.core.names import index_of
-from app.core.parallel import in_parallel, kernel, spans
 
 MIN_CALL_RATE = 0.9
 DUPLICATE_CONCORDANCE = 0.9

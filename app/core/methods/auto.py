@@ -6,19 +6,19 @@ import numpy as np
 from pydantic import Field
 from scipy.optimize import lsq_linear
 
-from app.core.evaluation.folds import held_out, held_out_records, inner_splits
-from app.core.evaluation.validation import without_helpers
-from app.core.genotypes.reference import Reference
 from app.core.methods.base import Fit, Method
 from app.core.methods.bayes_r import BayesR
 from app.core.methods.gblup import Gblup
+from app.core.methods.held_out import held_out, held_out_records
 from app.core.methods.litter_free import LitterFree
 from app.core.methods.predictor import combine
 from app.core.methods.rkhs import Rkhs
 from app.core.methods.svr import Svr
 from app.core.mixed.animal_model import corrected
 from app.core.mixed.outliers import with_outliers_tamed
+from app.core.phenotypes.folds import inner_splits
 from app.core.phenotypes.records import Records
+from app.core.relationships.reference import Reference
 
 
 class Member(NamedTuple):
@@ -53,7 +53,7 @@ class Auto(Method):
 
     def fit(self, reference: Reference, records: Records) -> Fit:
         tamed, n_outliers = with_outliers_tamed(reference, records)
-        anchor, plain = Gblup().fit(reference, tamed), without_helpers(corrected(reference, tamed))
+        anchor, plain = Gblup().fit(reference, tamed), corrected(reference, tamed).without_helpers()
         members = {} if len(plain) < FEW_ANIMALS else ADDITIVE if self.additive_only else ADDITIVE | CURVED
         methods, weights = {name: m.method for name, m in members.items()}, _weights(reference, plain, members)
         if members and self.additive_only and reference.covers(plain.animals):

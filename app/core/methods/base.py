@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
-from app.core.genotypes.reference import Reference
 from app.core.methods.predictor import Predictor
 from app.core.phenotypes.records import Records
+from app.core.relationships.reference import Reference
 
 
 @dataclass(frozen=True, eq=False)

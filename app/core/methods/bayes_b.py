@@ -3,8 +3,8 @@
 import numpy as np
 from pydantic import Field
 
+from app.core.kernels.parallel import kernel
 from app.core.methods.gibbs import PRIOR_FREEDOM, Prior, Sampler
-from app.core.parallel import kernel
 
 PRIOR_COUNT = 10  # Markers' worth of belief in `share_with_effect`.
 STRIDE = 8  # Markers without an effect are seldom visited, so one in this many gets a new scale in an iteration.

@@ -6,8 +6,8 @@ import numpy as np
 
 from app.core.genotypes import packed
 from app.core.genotypes.centred import Centred, decode
-from app.core.parallel import aligned_zeros, inlined, kernel
-from app.core.simd import LANES, load, splat, store, total
+from app.core.kernels.parallel import aligned_zeros, inlined, kernel
+from app.core.kernels.simd import LANES, load, splat, store, total
 
 
 class Columns(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.core.parallel import inlined, kernel
+from app.core.kernels.parallel import inlined, kernel
 
 MAX_SWEEPS = 3000
 

@@ -3,12 +3,12 @@
 import numpy as np
 from pydantic import Field
 
+from app.core.kernels.parallel import kernel
 from app.core.methods.columns import Columns, columns_of, dot, padded, subtract
 from app.core.methods.descent import MAX_SWEEPS, descend, soft_threshold
 from app.core.methods.features import Features
 from app.core.methods.predictor import MarkerEffects, Predictor, Relatives
 from app.core.methods.tuning import Path, Tuned, given_or
-from app.core.parallel import kernel
 
 
 class ElasticNet(Tuned):

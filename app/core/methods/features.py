@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from app.core.genotypes.reference import Reference
 from app.core.methods.predictor import Gaussian, Part, Relatives
+from app.core.relationships.reference import Reference
 
 FeatureKind = Literal["markers", "relationships"]
 

@@ -2,12 +2,12 @@
 
 from typing import ClassVar
 
-from app.core.genotypes.reference import Reference
 from app.core.methods.base import Fit, Method
 from app.core.methods.predictor import from_relatives
 from app.core.mixed.animal_model import animal_model
 from app.core.mixed.multi_trait import multi_trait
 from app.core.phenotypes.records import Records
+from app.core.relationships.reference import Reference
 
 
 class Gblup(Method):

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from app.core.genotypes.reference import Reference
+from app.core.kernels.parallel import in_parallel, kernel
 from app.core.methods.base import Fit, Method
 from app.core.methods.columns import Columns, columns_of, dot, padded, subtract
 from app.core.methods.predictor import MarkerEffects, Predictor
 from app.core.mixed.animal_model import corrected
-from app.core.parallel import in_parallel, kernel
 from app.core.phenotypes.records import Records
+from app.core.relationships.reference import Reference
 
 N_CHAINS = 2
 PRIOR_FREEDOM = 5

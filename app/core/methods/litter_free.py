@@ -4,12 +4,12 @@ import numpy as np
 
 from app.core.genotypes import packed
 from app.core.genotypes.centred import Centred
-from app.core.genotypes.gram import gram
-from app.core.genotypes.reference import Reference
 from app.core.methods.base import Fit, Method
 from app.core.methods.predictor import from_relatives
 from app.core.mixed.animal_model import fit_with_effects
 from app.core.phenotypes.records import Records
+from app.core.relationships.gram import gram
+from app.core.relationships.reference import Reference
 
 N_MARKERS = 8000
 

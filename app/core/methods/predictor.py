@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from app.core.genotypes.reference import Candidates, Reference, Scored
-from app.core.parallel import kernel
+from app.core.kernels.parallel import kernel
+from app.core.relationships.reference import Candidates, Reference, Scored
 
 
 @dataclass(frozen=True, eq=False)

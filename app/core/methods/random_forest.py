@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from app.core.genotypes.reference import Reference
+from app.core.kernels.parallel import in_parallel, spans
 from app.core.methods.base import Fit, Method
 from app.core.methods.predictor import Forest, Predictor
 from app.core.mixed.animal_model import corrected
-from app.core.parallel import in_parallel, spans
 from app.core.phenotypes.records import Records
+from app.core.relationships.reference import Reference
 
 GROVE = 25  # Trees that share one sample of the markers, so that only the sample is ever held as floats.
 GROVE_MARKERS = 2500

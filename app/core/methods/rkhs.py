@@ -4,12 +4,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from app.core.genotypes.reference import Reference
 from app.core.methods.base import Fit, Method
 from app.core.methods.features import Features
 from app.core.methods.predictor import Predictor
 from app.core.mixed.animal_model import corrected, fit_with_effects
 from app.core.phenotypes.records import Records
+from app.core.relationships.reference import Reference
 
 
 class Rkhs(Method):

@@ -7,13 +7,14 @@ import numpy as np
 from pydantic import Field
 
 from app.core.errors import InputError
-from app.core.evaluation.folds import Splits, held_out, held_out_records, inner_splits
-from app.core.evaluation.metrics import Score, correlation, mean_square
-from app.core.genotypes.reference import Reference
 from app.core.methods.base import Fit, Method
+from app.core.methods.held_out import held_out, held_out_records
 from app.core.methods.learners import Learner
+from app.core.metrics import Score, correlation, mean_square
 from app.core.mixed.animal_model import corrected
+from app.core.phenotypes.folds import Splits, inner_splits
 from app.core.phenotypes.records import Records
+from app.core.relationships.reference import Reference
 
 STEP = 200
 MAX_STEPS = 6

@@ -7,13 +7,14 @@ from pydantic import Field
 from scipy.optimize import nnls
 
 from app.core.errors import InputError
-from app.core.evaluation.folds import held_out, held_out_records, inner_splits
-from app.core.genotypes.reference import Reference
 from app.core.methods.base import Fit, Method
+from app.core.methods.held_out import held_out, held_out_records
 from app.core.methods.learners import Learner
 from app.core.methods.predictor import combine
 from app.core.mixed.animal_model import corrected
+from app.core.phenotypes.folds import inner_splits
 from app.core.phenotypes.records import Records
+from app.core.relationships.reference import Reference
 
 
 class Stacking(Method):

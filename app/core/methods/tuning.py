@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from app.core.evaluation.folds import inner_splits
-from app.core.genotypes.reference import Reference
+from app.core.kernels.parallel import in_parallel, one_blas_thread
 from app.core.methods.base import Fit, Method
 from app.core.methods.features import FeatureKind, Features
 from app.core.methods.predictor import Predictor, combine
 from app.core.mixed.animal_model import corrected
-from app.core.parallel import in_parallel, one_blas_thread
+from app.core.phenotypes.folds import inner_splits
 from app.core.phenotypes.records import Records
+from app.core.relationships.reference import Reference
 
 MAX_TUNING_ANIMALS = 3000  # Larger training folds are sampled down for the search; the final fit uses all.
 

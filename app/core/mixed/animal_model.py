@@ -8,10 +8,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import sparse
 
-from app.core.genotypes.reference import Reference
 from app.core.mixed.reml import Solution, fit_reml
 from app.core.mixed.system import Term
 from app.core.phenotypes.records import Effect, Records
+from app.core.relationships.reference import Reference
 
 
 def fixed_design(effects: tuple[Effect, ...], n_records: int) -> sparse.csr_array:

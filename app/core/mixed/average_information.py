@@ -97,7 +97,7 @@ class _Inverse:
 
     def at(self, variances: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, Solver]:
         V = np.tensordot(_flat(variances), self.derivatives, 1)
-        P = linalg.inv(V, overwrite_a=True, check_finite=False, assume_a="pos")
+        P = _inverse(V)
         PX = P @ self.X
         P -= PX @ np.linalg.solve(self.X.T @ PX, PX.T)
         return P @ self.system.y, np.tensordot(self.derivatives, P, 2), lambda B: P @ B
@@ -132,3 +132,9 @@ class _ConjugateGradients:
             previous, squares = squares, np.sum(residual**2, axis=0)
             direction = residual + squares / previous.clip(1e-300) * direction
         return x
+
+
+def _inverse(V: np.ndarray) -> np.ndarray:
+    factor = linalg.cholesky(V.T, lower=True, overwrite_a=True, check_finite=False)
+    lower = linalg.lapack.dpotri(factor, lower=1, overwrite_c=1)[0]
+    return lower + np.tril(lower, -1).T

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import linalg
 
-from app.core.parallel import N_CORES, in_parallel, one_blas_thread, spans
+from app.core.kernels.parallel import N_CORES, in_parallel, one_blas_thread, spans
 
 PANEL = 256  # Part of the stored format.
 

@@ -8,11 +8,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from app.core.genotypes.reference import Reference
 from app.core.mixed.animal_model import corrected
 from app.core.mixed.reml import Solution, fit_reml
 from app.core.mixed.system import Term
 from app.core.phenotypes.records import Records, incidence
+from app.core.relationships.reference import Reference
 
 MIN_HELPER_RECORDS = 10
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.core.genotypes.reference import Reference
 from app.core.mixed.animal_model import animal_model
 from app.core.phenotypes.records import Records
+from app.core.relationships.reference import Reference
 
 LIMITS = (1.5, 2, 3)  # In residual standard deviations.
 MIN_GAIN = 0.02  # In efficiency.

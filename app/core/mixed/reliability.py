@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from app.core.genotypes.reference import Reference, Scored
+from app.core.kernels.parallel import spans
 from app.core.mixed.animal_model import AnimalModel, animal_model, fixed_design
 from app.core.mixed.cholesky import factorise, forward
 from app.core.mixed.multi_trait import MultiTrait, multi_trait
 from app.core.mixed.system import added
-from app.core.parallel import spans
 from app.core.phenotypes.records import Records, incidence
+from app.core.relationships.reference import Reference, Scored
 
 N_MARKERS = 5000  # The most that marker-space reliabilities use; with more in the model they are approximate.
 MAX_LEVELS = 5000  # A random effect with more classes counts as residual here.

@@ -88,6 +88,9 @@ class Records:
         helpers = {name: helper.without(rows) for name, helper in self.helpers.items()}
         return replace(self.take(np.flatnonzero(~np.isin(self.rows, rows))), helpers=helpers)
 
+    def without_helpers(self) -> "Records":
+        return replace(self, helpers={}) if self.helpers else self
+
     def only(self, rows: np.ndarray) -> "Records":
         return self.take(np.flatnonzero(np.isin(self.rows, rows)))
 

@@ -14,12 +14,12 @@ from app.core.genotypes.centred import Centred
 from app.core.genotypes.filters import Selection, select, tally
 from app.core.genotypes.joining import join
 from app.core.genotypes.quality import duplicate_pairs, parent_conflicts
-from app.core.genotypes.reference import Reference
 from app.core.genotypes.sets import Genotypes
 from app.core.mixed.reliability import N_MARKERS
 from app.core.names import examples, index_of
 from app.core.phenotypes.records import Records
 from app.core.phenotypes.table import Table
+from app.core.relationships.reference import Reference
 from app.core.training.design import fixed_part, records_of
 from app.core.training.matching import check_ids
 from app.core.training.spec import MAX_STUDY_FITS, MIN_RECORDS, DataSpec, StudySpec

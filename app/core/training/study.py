@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from app.core.evaluation.metrics import Score, over_replicates
-from app.core.evaluation.validation import METRICS, evaluate, pooled, without_helpers
+from app.core.evaluation.validation import METRICS, evaluate, pooled
 from app.core.methods.base import Method
 from app.core.methods.gblup import Gblup
+from app.core.metrics import Score, over_replicates
 from app.core.training.plan import Plan
 from app.core.training.spec import StudySpec
 from app.core.training.train import Progress
@@ -30,7 +30,7 @@ def run_study(plan: Plan, progress: Progress = lambda share, stage: None) -> dic
         outcomes = []
         for k, (train, test) in enumerate(splits):
             sample = train if size is None else train.sample(size, np.random.default_rng([spec.seed, replicate, k]))
-            row = [evaluate(yardstick, reference, without_helpers(sample), test)]
+            row = [evaluate(yardstick, reference, sample.without_helpers(), test)]
             for method in methods:
                 progress(
                     next(done) / n_steps,

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from app.core.evaluation.validation import Outcome, described, evaluate, pooled, without_helpers
+from app.core.evaluation.validation import Outcome, described, evaluate, pooled
 from app.core.genotypes.filters import tally
-from app.core.genotypes.reference import Reference
+from app.core.imputation.projection import POOL_SIZE
+from app.core.kernels.parallel import spans
 from app.core.methods.base import Method
 from app.core.methods.gblup import Gblup
 from app.core.methods.predictor import Predictor
 from app.core.mixed.animal_model import AnimalModel, animal_model
 from app.core.mixed.reliability import prepare_reliability
-from app.core.parallel import spans
-from app.core.training.model import FORMAT
+from app.core.relationships.reference import Reference
+from app.core.scoring.model import FORMAT
 from app.core.training.plan import Plan
-from app.core.training.projection import POOL_SIZE
 from app.core.training.spec import ModelSpec
 
 Progress = Callable[[float, str], None]
@@ -74,7 +74,7 @@ def _validate(plan: Plan, method: Method, reference: Reference, progress: Progre
     for k, fold in enumerate(plan.folds):
         progress(0.05 + 0.85 * k / (len(plan.folds) + 1), f"validating fold {k + 1} of {len(plan.folds)}")
         records, test = plan.split(fold)
-        plain = without_helpers(records)
+        plain = records.without_helpers()
         contenders = {"method": (method, records), "gblup": (Gblup(), plain)}
         contenders |= {"base": (method.baseline, records)} if method.baseline else {}
         contenders |= {"without_helpers": (method, plain)} if records.helpers else {}

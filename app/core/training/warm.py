@@ -5,8 +5,8 @@ import numpy as np
 from app.core.genotypes import packed
 from app.core.genotypes.sets import Genotypes
 from app.core.phenotypes.table import Table
+from app.core.scoring.model import Model
 from app.core.simulation import simulate_herd
-from app.core.training.model import Model
 from app.core.training.plan import make_plan
 from app.core.training.spec import ModelSpec
 from app.core.training.train import train

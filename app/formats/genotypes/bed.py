@@ -7,7 +7,7 @@ import numpy as np
 from app.core.errors import InputError
 from app.core.genotypes import packed
 from app.core.genotypes.sets import Genotypes
-from app.core.parallel import kernel
+from app.core.kernels.parallel import kernel
 from app.formats import text
 from app.formats.genotypes import spelling
 from app.formats.genotypes.grid import read_columns

@@ -7,7 +7,7 @@ import numpy as np
 from app.core.errors import InputError
 from app.core.genotypes import letters
 from app.core.genotypes.packed import MISSING
-from app.core.parallel import kernel
+from app.core.kernels.parallel import kernel
 from app.formats.genotypes import spelling
 from app.formats.genotypes.spelling import COUNTS, NO_CALL, Meaning
 from app.formats.text import shown

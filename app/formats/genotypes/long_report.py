@@ -6,8 +6,8 @@ from app.core.errors import InputError
 from app.core.genotypes import packed
 from app.core.genotypes.packed import MISSING
 from app.core.genotypes.sets import Genotypes, Markers
+from app.core.kernels.parallel import kernel, spans
 from app.core.names import examples
-from app.core.parallel import kernel, spans
 from app.formats import headers, text
 from app.formats.genotypes.calls import Calls, grown
 from app.formats.genotypes.namings import SecondNaming

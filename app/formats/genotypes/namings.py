@@ -4,7 +4,7 @@ import numpy as np
 
 from app.core.errors import InputError
 from app.core.genotypes.packed import MISSING
-from app.core.parallel import kernel
+from app.core.kernels.parallel import kernel
 from app.formats.genotypes.calls import Place, as_alleles, grown
 from app.formats.genotypes.spelling import NUCLEOTIDES, Meaning
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.core.parallel import kernel
+from app.core.kernels.parallel import kernel
 from app.formats.genotypes.calls import grown
 from app.formats.genotypes.scanner import MIX
 from app.formats.genotypes.tokens import Block

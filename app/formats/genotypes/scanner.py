@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.core.parallel import kernel
+from app.core.kernels.parallel import kernel
 
 CALL, TEXT, SKIP = 0, 1, 2
 

@@ -13,7 +13,7 @@ from itertools import islice
 import numpy as np
 
 from app.core.errors import InputError
-from app.core.parallel import N_CORES
+from app.core.kernels.parallel import N_CORES
 from app.formats.genotypes import scanner
 from app.formats.genotypes.scanner import CALL, TEXT
 from app.formats.sources import Source, skip_lines

@@ -8,8 +8,8 @@ from typing import Protocol
 import numpy as np
 
 from app.core.genotypes.centred import Centred
-from app.core.genotypes.gram import gram
-from app.core.parallel import in_parallel, kernel, spans
+from app.core.kernels.parallel import in_parallel, kernel, spans
+from app.core.relationships.gram import gram
 
 
 class Scored(Protocol):

@@ -3,9 +3,10 @@ import pytest
 
 from app.core.errors import InputError
 from app.core.genotypes import packed
+from app.core.imputation import large_genes
+from app.core.scoring.model import Model
 from app.core.simulation import simulate_herd
-from app.core.training import large_genes, plan
-from app.core.training.model import Model
+from app.core.training import plan
 from tests.core.herds import QUICK, codes_of, first, plain_z, r, subset, trained
 
 HERD = simulate_herd(340, 1500, missing=0.01, h2=0.6)

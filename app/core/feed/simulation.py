@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.core.phenotypes.feed_intake import MCAL_PER_PERCENT
+from app.core.feed.intake import MCAL_PER_PERCENT
 from app.core.phenotypes.table import Table
 
 N_RATIONS = 8

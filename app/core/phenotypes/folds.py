@@ -1,15 +1,10 @@
-"""Folds inside a training set, for tuning and stacking."""
+"""Random folds of animals, for validation and for tuning inside a training set."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from app.core.genotypes.reference import Reference
 from app.core.phenotypes.records import Records
-
-if TYPE_CHECKING:
-    from app.core.methods.base import Method
 
 Splits = Sequence[tuple[Records, Records]]  # (train, test)
 
@@ -18,9 +13,11 @@ def deal(groups: np.ndarray, n_folds: int, rng: np.random.Generator) -> np.ndarr
     """Return a random fold for each item, keeping groups whole and folds near one size."""
     _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     shuffled = rng.permutation(len(sizes))
-    folds, filled = np.empty(len(sizes), int), [0] * n_folds
+    folds = np.empty(len(sizes), int)
+    filled = [0] * n_folds
     for group in shuffled[np.argsort(-sizes[shuffled], kind="stable")].tolist():
-        folds[group] = fold = filled.index(min(filled))
+        fold = filled.index(min(filled))
+        folds[group] = fold
         filled[fold] += sizes[group]
     return folds[codes]
 
@@ -36,18 +33,3 @@ def inner_splits(records: Records, n_folds: int = 5) -> Splits:
     folds = deal(groups, n_folds, np.random.default_rng([records.seed, 1]))
     splits = [(records.without(animals[folds == k]), records.only(animals[folds == k])) for k in np.unique(folds)]
     return [split for split in splits if np.ptp(split[0].y)] or splits  # One fold can hold every case of a rare trait.
-
-
-def held_out(method: "Method", reference: Reference, splits: Splits) -> np.ndarray:
-    """Return the method's predictions of each test set in turn, as deviations from that set's mean prediction.
-
-    A training mean is lowest where the test mean is highest, which a meta-learner would mistake for a signal.
-    """
-    parts = [(method.fit(reference, train).predictor(reference.candidates(test.rows)), test) for train, test in splits]
-    return np.concatenate([values - np.average(values, weights=test.weights) for values, test in parts])
-
-
-def held_out_records(splits: Splits) -> tuple[np.ndarray, np.ndarray]:
-    """Return the records that `held_out` predicts, centred in the same way, and their weights."""
-    y = np.concatenate([test.y - np.average(test.y, weights=test.weights) for _, test in splits])
-    return y, np.concatenate([test.weights for _, test in splits])

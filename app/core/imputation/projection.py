@@ -18,12 +18,12 @@ from scipy import linalg
 
 from app.core.genotypes import packed
 from app.core.genotypes.centred import Centred
-from app.core.genotypes.gram import gram
-from app.core.genotypes.reference import Candidates
+from app.core.imputation.large_genes import LargeGenes
+from app.core.kernels.parallel import in_parallel, spans
 from app.core.methods.predictor import Predictor
 from app.core.mixed.cholesky import backward, factorise, forward
-from app.core.parallel import in_parallel, spans
-from app.core.training.large_genes import LargeGenes
+from app.core.relationships.gram import gram
+from app.core.relationships.reference import Candidates
 
 POOL_SIZE = 5000
 TUNING_SIZE = 1500

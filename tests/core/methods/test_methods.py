@@ -6,7 +6,6 @@ from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
 from sklearn import ensemble, kernel_ridge, linear_model, svm
 
-from app.core.evaluation.folds import inner_splits
 from app.core.methods.columns import columns_of, padded
 from app.core.methods.elastic_net import ElasticNet
 from app.core.methods.gblup import Gblup
@@ -19,6 +18,7 @@ from app.core.methods.rkhs import Rkhs
 from app.core.methods.self_training import SelfTraining
 from app.core.methods.stacking import Stacking
 from app.core.methods.svr import Svr
+from app.core.phenotypes.folds import inner_splits
 from app.core.simulation import simulate_herd
 from tests.core.herds import QUICK, codes_of, first, plain_g, plain_z, r, records_of, reference_of, trained
 

@@ -16,8 +16,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from app.core.genotypes import packed
 from app.core.genotypes.centred import Centred, decode
-from app.core.parallel import aligned_zeros, in_parallel, inlined, kernel, spans
-from app.core.simd import LANES, load, popcount, splat, store, total
+from app.core.kernels.parallel import aligned_zeros, in_parallel, inlined, kernel, spans
+from app.core.kernels.simd import LANES, load, popcount, splat, store, total
 
 TILE = 256  # Animals a side of one thread's piece of work.
 COLUMNS = 32  # Animals that stay in the second-level cache, with WORDS words of each.

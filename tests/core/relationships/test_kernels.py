@@ -8,9 +8,9 @@ from app.core.errors import InputError
 from app.core.genotypes import packed
 from app.core.genotypes.centred import Centred
 from app.core.genotypes.filters import Thresholds, select
-from app.core.genotypes.gram import gram
 from app.core.genotypes.quality import parent_conflicts
 from app.core.genotypes.sets import Genotypes, Markers
+from app.core.relationships.gram import gram
 from app.core.simulation import simulate_herd
 from tests.core.herds import codes_of, plain_g, plain_z
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
+from app.core import metrics
 from app.core.errors import InputError
-from app.core.evaluation import metrics
-from app.core.genotypes import gram, reference
+from app.core.relationships import gram, reference
 from app.core.simulation import simulate_herd
 from app.core.training import plan as planning
 from app.core.training.spec import ModelSpec, StudySpec

@@ -12,13 +12,13 @@ from app.core.errors import InputError
 from app.core.genotypes import packed
 from app.core.genotypes.alleles import align
 from app.core.genotypes.centred import Centred
-from app.core.genotypes.gram import gram
-from app.core.genotypes.reference import Candidates, Reference
 from app.core.genotypes.sets import Genotypes, Markers
+from app.core.imputation.projection import Projector
+from app.core.kernels.parallel import spans
 from app.core.methods.predictor import Predictor
 from app.core.mixed.reliability import reliability_from_state
-from app.core.parallel import spans
-from app.core.training.projection import Projector
+from app.core.relationships.gram import gram
+from app.core.relationships.reference import Candidates, Reference
 
 FORMAT = 1
 FULL_COVERAGE = 0.9  # From here up, no-calls are filled with means; below it, the animal is projected and flagged.

@@ -1,0 +1,1 @@
+"""Residual feed intake, a trait that is derived from weekly records."""

@@ -1,0 +1,1 @@
+"""What compiled code is built from: threads, vectors, and the cache of machine code."""

@@ -1,0 +1,1 @@
+"""How animals are related: by their calls, by pedigree, or both."""
