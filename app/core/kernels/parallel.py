@@ -14,6 +14,8 @@ import numba
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from app.core.kernels.cache import SourceCache
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -22,7 +24,9 @@ N_CORES: int = joblib.cpu_count()  # Heeds affinity and container quotas.
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function, cached on disk and free of the GIL. Indices are not checked."""
-    return numba.njit(function, cache=True, nogil=True, error_model="numpy")
+    compiled: Any = numba.njit(function, nogil=True, error_model="numpy")
+    compiled._cache = SourceCache(function)  # What `cache=True` does with numba's own.
+    return compiled
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:

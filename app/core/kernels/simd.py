@@ -1,7 +1,6 @@
 """512-bit vectors as values inside kernels: 8 uint64 words or 16 float32 numbers.
 
-LLVM lowers them to whatever the processor has (AVX-512, AVX2, NEON), so one kernel serves all. numba's cache does not
-notice edits to this file: delete the cached kernels after changing it.
+LLVM lowers them to whatever the processor has (AVX-512, AVX2, NEON), so one kernel serves all.
 """
 
 import operator
