@@ -2,8 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+LOWEST := $(VENV)/lowest
 
-.PHONY: demo test lint
+.PHONY: demo test lint lowest
 
 demo: $(VENV)/.installed
 	$(BIN)/herdcast demo
@@ -16,6 +17,12 @@ lint: $(VENV)/.installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The main job, with each declared dependency at the lowest version that pyproject.toml allows.
+lowest: $(VENV)/.installed-test
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --only-binary :all: --editable .
+	OPENBLAS_NUM_THREADS=1 NUMBA_CACHE_DIR=$(abspath $(LOWEST))/kernels $(LOWEST)/$(notdir $(BIN))/python -m tests.main_job
 
 $(VENV)/.created:
 	$(PYTHON) -m venv $(VENV)

@@ -119,14 +119,14 @@ class Server(Running):
 
 
 @contextlib.contextmanager
-def new_database(postgres_url):
+def new_database(postgres_url, options=""):
     """The URL of an empty database on that PostgreSQL server, dropped afterwards."""
     url, name = sa.make_url(postgres_url), f"herdcast_test_{secrets.token_hex(4)}"
     engine = sa.create_engine(
         url.set(drivername="postgresql+psycopg"), isolation_level="AUTOCOMMIT", poolclass=sa.NullPool
     )
     with engine.connect() as connection:
-        connection.execute(sa.text(f"CREATE DATABASE {name}"))
+        connection.execute(sa.text(f"CREATE DATABASE {name} {options}"))
     try:
         yield url.set(database=name).render_as_string(hide_password=False)
     finally:

@@ -20,6 +20,7 @@ from app.formats.text import MAX_NAME
 Call = int | str | None
 
 _COUNTS: dict[Call, int] = {0: 0, 1: 1, 2: 2, None: packed.MISSING}
+_MAX_KEPT_CHARACTERS = 4_000_000  # Of an array of names, at four bytes each: room for a 100K chip.
 _WHERE = "The request"
 
 
@@ -40,7 +41,7 @@ def read_inline(
                 "marker, with null for no call."
             )
     ids, ids_repeat = _names([animal for animal, _ in animals])
-    names, names_repeat = _marker_names("\n".join(markers), len(markers))
+    names, names_repeat = _marker_names(markers)
     try:
         rows = [bytes(itemgetter(*calls, None)(_COUNTS)) for _, calls in animals]  # The None makes it a tuple.
         codes = np.frombuffer(b"".join(rows), np.uint8).reshape(len(ids), -1)[:, :-1]
@@ -59,8 +60,14 @@ def _names(texts: list[str]) -> tuple[np.ndarray, bool]:
     return np.array(names), len(set(names)) < len(names)
 
 
+def _marker_names(markers: list[str]) -> tuple[np.ndarray, bool]:
+    if len(markers) * max(map(len, markers)) > _MAX_KEPT_CHARACTERS:
+        return _names(markers)
+    return _kept_marker_names("\n".join(markers), len(markers))
+
+
 @lru_cache(maxsize=4)  # Herd software sends the same list with every calf, and `align` knows the array again.
-def _marker_names(joined: str, n_markers: int) -> tuple[np.ndarray, bool]:
+def _kept_marker_names(joined: str, n_markers: int) -> tuple[np.ndarray, bool]:
     if joined.count("\n") != n_markers - 1:
         raise InputError("A name in `markers` has a line break in it. Remove it.")
     return _names(joined.split("\n"))
