@@ -105,7 +105,8 @@ class Files:
         raise self._damaged(row)
 
     def load(self, row: Filed, build: Callable[[dict[str, Any]], T]) -> T:
-        """Return `build(state)` for the row's file. Once cached, it is safe from whatever happens to the file."""
+        """Return `build(state)` for the row's file, from the cache if it is there."""
+        self.checked(row)  # Damage is reported now, and not left for the next start to find.
         return self._load(row, build)[0]
 
     def unload(self, path: Path) -> None:

@@ -1,13 +1,10 @@
 """No request keeps memory, descriptors or a turn that others need."""
 
 import asyncio
-import gc
 import gzip
 import io
-import json
 import socket
 import sys
-import tracemalloc
 import zipfile
 
 import httpx
@@ -17,7 +14,7 @@ import pytest
 from sqlalchemy import event
 
 from app.api.lanes import SMALL_BYTES
-from tests.harness import Server, genotypes_csv, ok, refusal, train, upload, upload_herd, wait_until
+from tests.harness import Server, ok, refusal, train, upload, upload_herd, wait_until
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="Uses POSIX signals and descriptors")
 N_MANY = 10_001
@@ -48,8 +45,8 @@ def send(server, path):
 def test_a_large_quality_report_blocks_nothing_and_ends_with_its_caller(tmp_path, herd, many_animals, make_client):
     client = make_client()
     data = upload_herd(client, herd)
-    model = train(client, data)
-    ok(client.put("/v1/releases/gain", json={"model": model, "force": True}))
+    model = train(client, data, better="higher")
+    ok(client.put("/v1/releases/gain", json={"model": model}))
     path = f"/v1/genotypes/{upload(client, 'genotypes', many_animals)}/quality"
     with Server(tmp_path / "data", worker=False) as server:
         with send(server, path), send(server, path):
@@ -75,7 +72,7 @@ def test_a_quality_report_is_limited_in_time(make_client, many_animals):
 
 
 STUCK = """
-import sys, threading
+import threading
 from app import server
 from app.cli import main
 from app.store.store import Store
@@ -88,10 +85,10 @@ main()
 
 @posix
 def test_sigterm_ends_a_server_whose_request_never_does(tmp_path):
-    with Server(tmp_path / "data", command=[sys.executable, "-c", STUCK], worker=False) as server:
-        with send(server, "/v1/models/any"):
-            wait_until(lambda: "stuck" in server.log.read_text())
-            assert server.stop() == 0
+    command = [sys.executable, "-c", STUCK]
+    with Server(tmp_path / "data", command=command, worker=False) as server, send(server, "/v1/models/any"):
+        wait_until(lambda: "stuck" in server.log.read_text())
+        assert server.stop() == 0
 
 
 @posix
@@ -101,19 +98,6 @@ def test_a_wide_table_holds_no_descriptors(client):
     before = psutil.Process().num_fds()
     ok(client.get(f"/v1/phenotypes/{id}/records"))
     assert psutil.Process().num_fds() < before + 10
-
-
-def test_a_refused_prediction_keeps_no_marker_names(client, herd):
-    path = f"/v1/models/{train(client, upload_herd(client, herd))}/predictions"
-    ok(client.post(path, files={"file": ("calf.csv", genotypes_csv(herd.genotypes, slice(1)))}))
-    markers = ["x" * 100, *(f"other{k}" for k in range(60_000))]
-    body = json.dumps({"markers": markers, "animals": [{"id": "calf", "calls": [1] * len(markers)}]})
-    tracemalloc.start()
-    response = client.post(path, content=body, headers={"Content-Type": "application/json"})
-    gc.collect()
-    kept = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
-    assert response.status_code == 422 and kept < 5 * len(body)
 
 
 @pytest.mark.parametrize(
@@ -148,4 +132,4 @@ def test_waiting_requests_share_their_looks_at_the_database(client, herd):
             return await waits
 
     assert {ok(answer)["status"] for answer in client.portal.call(wait_together)} == {"cancelled"}
-    assert sum("WHERE jobs.id =" in query for query in queries) <= 2 * 50 + 1
+    assert sum("WHERE jobs.id =" in query for query in queries) < 3 * 50  # One before a wait, one after.

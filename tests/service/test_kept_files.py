@@ -105,7 +105,7 @@ def test_a_refused_restore_leaves_the_service_as_it_was(client, herd, tmp_path, 
     assert len(ok(make_client().get("/v1/genotypes"))["items"]) == 1
 
 
-def test_copying_over_files_does_not_disturb_predictions(client, herd, make_client):
+def test_files_can_be_copied_over_while_they_are_loaded(client, herd):
     data = upload_herd(client, herd)
     predict = {"url": f"/v1/models/{train(client, data)}/predictions", "json": {"genotypes": data["genotypes"][0]}}
     before = gebvs(client.post(**predict))
@@ -113,12 +113,10 @@ def test_copying_over_files_does_not_disturb_predictions(client, herd, make_clie
     assert not {str(path) for path in sound} & {region.path for region in psutil.Process().memory_maps()}
     for path in sound:
         path.write_bytes(b"")  # As `cp` begins.
-    assert gebvs(client.post(**predict)) == before
-    restarted = make_client()
-    assert "missing or damaged" in refusal(restarted.post(**predict), 500)
+    assert "being copied now, try again" in refusal(client.post(**predict), 500)
     for path, content in sound.items():
         path.write_bytes(content)
-    assert gebvs(restarted.post(**predict)) == before
+    assert gebvs(client.post(**predict)) == before
 
 
 def test_a_job_whose_file_is_copied_over_starts_again(client, herd, tmp_path):
