@@ -1,5 +1,6 @@
 """Submitting and cancelling jobs."""
 
+import contextlib
 from collections.abc import Callable
 
 from sqlalchemy import func, select
@@ -8,7 +9,7 @@ from sqlalchemy.orm import Session
 from app.core.errors import InputError
 from app.core.training.plan import make_plan
 from app.core.training.spec import ModelSpec, StudySpec
-from app.datasets.service import load_genotypes, load_phenotypes, named_in_request
+from app.datasets.service import calls_bytes, load_genotypes, load_phenotypes, named_in_request
 from app.datasets.tables import GenotypeSet, PhenotypeSet
 from app.errors import BusyError, ConflictError
 from app.jobs.queue import Queue
@@ -20,6 +21,7 @@ from app.store.store import Store
 from app.store.tables import now
 from app.studies.tables import Study
 
+MAX_QUICK_CHECK_BYTES = 64 * 2**20
 PRODUCTS: dict[str, type[Product]] = {table.noun: table for table in (ModelRow, Study)}
 
 
@@ -91,13 +93,21 @@ def _check_plan(store: Store, request: JobInputs) -> None:
     assert isinstance(request, ModelSpec | StudySpec)
     with store.read() as db:
         genotypes, phenotypes = find_inputs(db, request)
-    sets, table = [load_genotypes(store, row) for row in genotypes], load_phenotypes(store, phenotypes)
-    for row in genotypes:
-        store.files.unload(store.files.path(row))  # The job maps the file, and may need the memory that our copy takes.
-    plan = make_plan(request, sets, table, check_only=True)
-    if plan.memory_bytes > (limit := store.settings.max_job_memory_bytes):
+    is_large = sum(calls_bytes(row) for row in genotypes) > MAX_QUICK_CHECK_BYTES
+    with store.large_read if is_large else contextlib.nullcontext():
+        memory_bytes = _plan_memory(store, request, genotypes, phenotypes)
+    if memory_bytes > (limit := store.settings.max_job_memory_bytes):
         raise InputError(
-            f"This job would need about {plan.memory_bytes / 1e6:,.0f} MB of memory, and the limit is "
+            f"This job would need about {memory_bytes / 1e6:,.0f} MB of memory, and the limit is "
             f"{limit / 1e6:,.0f} MB (HERDCAST_MAX_JOB_MEMORY_BYTES). Use fewer animals or a lighter method such as "
             "gblup, or raise the limit if the worker has the memory."
         )
+
+
+def _plan_memory(
+    store: Store, spec: ModelSpec | StudySpec, genotypes: list[GenotypeSet], phenotypes: PhenotypeSet
+) -> int:
+    sets = [load_genotypes(store, row) for row in genotypes]
+    for row in genotypes:
+        store.files.unload(store.files.path(row))  # The job maps the file, and may need the memory that our copy takes.
+    return make_plan(spec, sets, load_phenotypes(store, phenotypes), check_only=True).memory_bytes

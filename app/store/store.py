@@ -1,5 +1,6 @@
 """The database and the data directory together: what every service function is given."""
 
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -20,6 +21,7 @@ class Store(Database):
         self.settings = settings
         self.process_id = scratch.new_token()
         self.files = Files(settings.data_dir, process_id=self.process_id, max_cached_bytes=settings.max_cached_bytes)
+        self.large_read = threading.Lock()  # Held by a request that has large sets in memory for itself alone.
 
     def open(self) -> None:
         """Create or upgrade the database and the directory."""
