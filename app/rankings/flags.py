@@ -7,6 +7,8 @@ from typing import Any
 MEANINGS = {
     "failed_sample": "The calls look like those of a sample that failed in the lab. Genotype again before deciding.",
     "distant_from_reference": "Unlike the reference herd, as another breed is. Trust the GEBV less than stated.",
+    "markers_disagree": "Some markers seem reversed or mislabelled, so the GEBV may be wrong. Check the file's source.",
+    "key_markers_absent": "The file lacks markers that weigh heavily in this model, or names them otherwise.",
     "allele_mismatch": "Many calls have alleles that the model does not know, and counted as missing.",
     "alleles_unchecked": "The file names no alleles, and has too few calls to check that it counts the model's.",
     "ambiguous_strand": "The strand of A/T and C/G markers could not be told, so they counted as missing.",

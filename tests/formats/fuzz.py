@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 
 from app.core.errors import InputError
 from app.core.genotypes import packed
-from app.core.genotypes.alleles import align
+from app.core.genotypes.alleles import Aligner
+from app.core.genotypes.centred import Centred
 from app.core.genotypes.joining import join
 from app.core.genotypes.quality import quality_report
 from app.formats import sources
@@ -81,7 +82,8 @@ def use(genotypes):
     assert np.array_equal(packed.pack(w.calls_of(genotypes)), genotypes.calls)
     assert all(pairs.shape == (len(names), 2) for pairs in genotypes.markers.alleles.values())
     quality_report(genotypes)
-    align(genotypes, SAMPLE.genotypes().markers, np.full(9, 0.3))
+    reference = SAMPLE.genotypes()
+    Aligner(reference.markers, Centred(reference.calls, np.full(9, 0.3))).align(genotypes)
     join([genotypes, SAMPLE.genotypes()])
 
 

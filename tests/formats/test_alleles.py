@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from app.core.errors import InputError
 from app.core.genotypes import packed
-from app.core.genotypes.alleles import align
+from app.core.genotypes.alleles import Aligner
+from app.core.genotypes.centred import Centred
 from app.core.genotypes.joining import join
 from app.formats.genotypes import read_genotypes
 from tests.formats import writers as w
@@ -26,9 +27,13 @@ def frequencies(calls):
     return np.ma.masked_equal(calls, 3).mean(axis=0).filled(1) / 2
 
 
+def aligner_of(reference, **options):
+    return Aligner(reference.markers, Centred(reference.calls, frequencies(calls_of(reference))), **options)
+
+
 def aligned(genotypes, reference=None, **options):
     reference = reference or S.genotypes()
-    result = align(genotypes, reference.markers, frequencies(calls_of(reference)), **options)
+    result = aligner_of(reference, **options).align(genotypes)
     return packed.unpack(result.calls, len(reference.markers)), result.flags, result.rejections
 
 
@@ -161,7 +166,7 @@ def test_real_animals_fit_their_own_population(shared_data, pattern):
     for step in (1, 5, 20):
         columns = np.random.default_rng(step).permutation(len(p))[::step]
         chip = replace(herd.markers.take(columns), alleles={})
-        result = align(replace(herd, markers=chip, calls=packed.take(herd.calls, rows, columns)), herd.markers, p)
+        result = aligner_of(herd).align(replace(herd, markers=chip, calls=packed.take(herd.calls, rows, columns)))
         assert result.rejections == {}
         assert sum(map(bool, result.flags)) < 0.01 * len(rows)
 
@@ -174,7 +179,10 @@ def test_an_animal_alone_is_aligned_as_in_a_batch(seed, writer, reference_writer
     rng = np.random.default_rng(seed)
     herd = Sample.random(30, 220, seed=seed, missing=0.2, pairs=[*w.CLEAR_PAIRS, "AT", "GC"])
     reference = read(reference_writer(herd)).genotypes
-    foreign = [str(rng.choice(w.CLEAR_PAIRS)) if rng.random() < flips else pair for pair in herd.pairs]
+    other = {"AG": "AC", "AC": "AG", "GA": "CA", "CT": "GT", "TG": "TC", "TC": "TG", "AT": "AC", "GC": "GT"}
+    # A reference that names one allele cannot tell a foreign one, so many of those get the file refused.
+    foreign_share = flips if reference_writer is w.plink else min(flips, 0.01)
+    foreign = [other[pair] if rng.random() < foreign_share else pair for pair in herd.pairs]
     calves = replace(herd.take(range(6)), pairs=foreign).swapped(rng.random(220) < 0.5).flipped(rng.random(220) < flips)
     calls, flags, rejections = aligned(read(writer(calves)).genotypes, reference)
     for row in (0, 5):

@@ -5,12 +5,18 @@ near 1 for such an animal, near −1 if the other allele was counted, near 0 if 
 to 0.8 for another breed.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 
 from app.core.kernels.parallel import in_parallel, kernel, spans
+from app.core.genotypes import packed
+from app.core.genotypes.ancestry import Ancestry
 
 FITS_AT_ALL = 0.35
 NEAR = 0.8
+OWN_KIND = 0.7
 MIN_CALLS = 10
 _SCALE = 1024  # w is rounded to integers, whose sums vectorise and are the same in any batch.
 _FREQUENCY_NOISE = 0.015  # The sampling variance of w in a reference of 30 animals, which shrinks the slope.
@@ -25,30 +31,67 @@ MISFIT = (
 )
 
 
-def check(calls: np.ndarray, frequencies: np.ndarray, *, named: bool) -> tuple[dict[str, np.ndarray], dict[int, str]]:
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """One entry an animal. The slope may be out by `margin`, and `best` is the most that the calls allow it to be."""
+
+    slope: np.ndarray
+    margin: np.ndarray
+    best: np.ndarray
+    too_heterozygous: np.ndarray
+
+
+def check(
+    calls: np.ndarray, frequencies: np.ndarray, ancestry: Callable[[], Ancestry], *, named: bool
+) -> tuple[dict[str, np.ndarray], dict[int, str]]:
     """Return each flag's animals, and the reasons for rejections. `named` says that alleles were matched by name."""
+    fit = _fit(calls, frequencies)
+    for row in np.flatnonzero(fit.best < NEAR):
+        _refit_by_ancestry(fit, row, calls[row : row + 1], ancestry())
+    highest = fit.slope + fit.margin
+    mirrored = highest < -FITS_AT_ALL
+    misfit = fit.best < FITS_AT_ALL
+    # A sample that failed in the lab keeps few calls, too many heterozygous: they say nothing of the coding.
+    failed = fit.too_heterozygous & misfit & ~mirrored
+    rejected = mirrored
+    if not named:
+        nearer_reversed = highest < np.minimum(-fit.slope, NEAR)
+        rejected = (misfit | nearer_reversed) & ~failed
+    flags = {"failed_sample": failed, "distant_from_reference": ~rejected & ~failed & (fit.best < NEAR)}
+    if not named:
+        flags["alleles_unchecked"] = ~rejected & ~(fit.margin < 1 - FITS_AT_ALL)
+    reasons = {int(row): REVERSED if fit.slope[row] < -FITS_AT_ALL else MISFIT for row in np.flatnonzero(rejected)}
+    return flags, reasons
+
+
+def _refit_by_ancestry(fit: Fit, row: int, calls: np.ndarray, ancestry: Ancestry) -> None:
+    """The smaller of two breeds fits the whole reference poorly, so judge such an animal by its own kind."""
+    codes = packed.unpack(calls, len(ancestry.frequencies))[0]
+    called = np.flatnonzero(codes != packed.MISSING)
+    frequencies = ancestry.frequencies.copy()
+    frequencies[called] = ancestry.expected(codes[called] / 2, called)
+    own = _fit(calls, frequencies)
+    # Placing an animal raises any slope a little, so only a close fit counts.
+    if own.best[0] >= NEAR and own.slope[0] > OWN_KIND:
+        fit.slope[row] = own.slope[0]
+        fit.margin[row] = own.margin[0]
+        fit.best[row] = own.best[0]
+
+
+def _fit(calls: np.ndarray, frequencies: np.ndarray) -> Fit:
+    n_markers = len(frequencies)
     weights = np.zeros(calls.shape[2] * 64, np.int32)
-    weights[: len(frequencies)] = np.rint((2 * frequencies - 1) * _SCALE)
+    weights[:n_markers] = np.rint((2 * frequencies - 1) * _SCALE)
     sums = np.concatenate(in_parallel(lambda rows: _sums(calls[rows], weights), spans(len(calls), 256)))
     n, x, w, xw, ww = sums.T / np.array([1, 1, _SCALE, _SCALE, _SCALE**2])[:, None]
-    n -= len(weights) - len(frequencies)
-    heterozygous = len(frequencies) - np.bitwise_count(calls[:, 0] | calls[:, 1]).sum(axis=1, dtype=np.int64)
+    n -= len(weights) - n_markers
+    heterozygous = n_markers - np.bitwise_count(calls[:, 0] | calls[:, 1]).sum(axis=1, dtype=np.int64)
     with np.errstate(divide="ignore", invalid="ignore"):
         slope, margin = _slope(xw, ww, n)
         # Where the minor allele is counted throughout, mislabelled markers fit on average; an intercept exposes them.
         centred, centred_margin = _slope(xw - x * w / n, ww - w * w / n, n)
-        best = np.fmin(slope + margin, centred + centred_margin)
-        mirrored = slope + margin < -FITS_AT_ALL
-        rejected = mirrored if named else (best < FITS_AT_ALL) | (slope + margin < np.minimum(-slope, NEAR))
-        # A sample that failed in the lab keeps few calls, too many heterozygous: they say nothing of the coding.
-        failed = (n < len(frequencies) / 4) & (heterozygous > 0.75 * (n - ww)) & (best < FITS_AT_ALL) & ~mirrored
-        rejected = rejected & ~failed
-        flags = {
-            "failed_sample": failed,
-            "distant_from_reference": ~rejected & ~failed & (best < NEAR),
-            "alleles_unchecked": ~rejected & ~(margin < 1 - FITS_AT_ALL) & (not named),
-        }
-    return flags, {int(row): REVERSED if slope[row] < -FITS_AT_ALL else MISFIT for row in np.flatnonzero(rejected)}
+    best = np.fmin(slope + margin, centred + centred_margin)
+    return Fit(slope, margin, best, (n < n_markers / 4) & (heterozygous > 0.75 * (n - ww)))
 
 
 def _slope(xw: np.ndarray, ww: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,9 @@ import numpy as np
 
 from app.core.errors import InputError
 from app.core.genotypes import letters, packed
-from app.core.genotypes.alleles import align, marker_columns, names_against
+from app.core.genotypes.alleles import Aligner
+from app.core.genotypes.centred import Centred
+from app.core.genotypes.marker_names import match_markers, named_after
 from app.core.genotypes.packed import MISSING
 from app.core.genotypes.sets import Genotypes, Markers
 from app.core.names import examples, first_occurrences, index_of
@@ -30,9 +32,11 @@ def join(sets: list[Genotypes]) -> Joined:
     if len(sets) == 1:
         return Joined(sets[0], rates[0], np.zeros(len(rates[0]), np.int64), [])
     markers, frequencies, warnings = _shared_markers(sets)
-    blocks = []
-    for number, (one, rate) in enumerate(zip(sets, rates, strict=True), 1):
-        blocks.append(_aligned(one, number, markers, frequencies, sets[0].markers.names, rate, warnings))
+    chip = sets[0].markers.names
+    blocks = [packed.take(sets[0].calls, np.arange(len(sets[0].animals)), index_of(markers.names, chip))]
+    aligner = Aligner(markers, Centred(blocks[0], frequencies), chip=chip)
+    for k in range(1, len(sets)):
+        blocks.append(_aligned(sets[k], k + 1, aligner, rates[k], warnings))
     animals = np.concatenate([one.animals for one in sets])
     chips = np.repeat(np.arange(len(sets)), [len(one.animals) for one in sets])
     parents = np.concatenate([np.full((len(o.animals), 2), "") if o.parents is None else o.parents for o in sets])
@@ -71,7 +75,7 @@ def _shared_markers(sets: list[Genotypes]) -> tuple[Markers, np.ndarray, list[st
     """Return the shared markers with all that the sets tell of their alleles, and the first set's frequencies."""
     base = sets[0]
     names = base.markers.names
-    columns = np.array([marker_columns(names, names_against(one.markers.names, names)) for one in sets])
+    columns = np.array([match_markers(base.markers, named_after(one.markers, base.markers, names)) for one in sets])
     shared = np.flatnonzero((columns >= 0).all(axis=0))
     if not len(shared):
         listed = "; ".join(f"set {k} has {examples(one.markers.names)}" for k, one in enumerate(sets, 1))
@@ -100,13 +104,13 @@ def _frequencies(calls: np.ndarray, n_markers: int) -> tuple[np.ndarray, np.ndar
 
 def _learn_alleles(ours: Markers, theirs: Markers) -> Markers:
     """Add the alleles that only the other set showed, and the namings that only it has."""
-    known, theirs = letters.facing(ours, theirs), letters.facing(theirs, ours)
-    if not known.alleles or not theirs.alleles:
+    known, offered = letters.namings_against(ours, theirs), letters.namings_against(theirs, ours)
+    if not known or not offered or ("numbered" in ours.alleles and len(offered) == 1):
         return ours
-    ours = known
+    ours, theirs = replace(ours, alleles=known), replace(theirs, alleles=offered)
     options = []
-    for a, b in letters.comparable(theirs, ours):
-        same_strand = a == b and a in letters.STRANDS
+    for a, b in letters.comparable(offered, known):
+        same_strand = a == b and a in letters.FIXED_NAMINGS
         pairs = letters.completed(ours.alleles[b], theirs.alleles[a])
         table = letters.readings(theirs.alleles[a], pairs, same_strand=same_strand)
         options.append(((table[1] & letters.FLIPPED > 0).mean(), b, pairs, table))
@@ -123,19 +127,13 @@ def _learn_alleles(ours: Markers, theirs: Markers) -> Markers:
     )
 
 
-def _aligned(
-    one: Genotypes,
-    number: int,
-    markers: Markers,
-    frequencies: np.ndarray,
-    chip: np.ndarray,
-    rates: np.ndarray,
-    warnings: list[str],
-) -> np.ndarray:
+def _aligned(one: Genotypes, number: int, aligner: Aligner, rates: np.ndarray, warnings: list[str]) -> np.ndarray:
     """Return a set's calls on the shared markers. An animal that does not fit loses its calls and its call rate."""
-    if number == 1:
-        return packed.take(one.calls, np.arange(len(one.animals)), index_of(markers.names, chip))
-    aligned = align(one, markers, frequencies, chip=chip)
+    markers, frequencies = aligner.markers, aligner.frequencies
+    try:
+        aligned = aligner.align(one)
+    except InputError as error:
+        raise InputError(f"Genotype set {number} cannot be joined to set 1, its reference. {error}") from None
     rows = np.array(list(aligned.rejections), np.int64)
     if len(rows):
         found = f"{len(rows):,} of the {len(one.animals):,} animals of genotype set {number} do not fit set 1"

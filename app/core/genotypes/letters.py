@@ -4,8 +4,7 @@ Each call is judged by its own letters, never by the pair that the file shows at
 only one allele at most markers, and must be read as it would be in a batch.
 """
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -20,30 +19,38 @@ FLIPPED = 4  # It was read on the other strand.
 DOUBTFUL = 8  # It is right only if both sides use one strand, which must be shown, as at an A/T marker.
 PRESUMED = 16  # Likewise, but presumed until flips are seen: our side names only one of the marker's alleles.
 
-STRANDS = ("ab", "top", "forward")  # Namings that mean the same in every file.
+# These follow from the marker's own sequence. Forward and Plus follow a database or an assembly, and change with it.
+FIXED_NAMINGS = ("ab", "top")
 _COMPLEMENTS = str.maketrans("ACGT", "TGCA")
 _A, _C, _G, _T = map(ord, "ACGT")
 
 
-def facing(markers: Markers, other: Markers) -> Markers:
-    """Take "coded" calls, which are counts of allele B, as AB if the other side knows B, and else as bare counts."""
+def namings_against(markers: Markers, other: Markers) -> dict[str, np.ndarray]:
+    """Return the alleles of `markers` as `other` can read them.
+
+    Alleles 1 and 2 are A and B. Axiom's counts of allele B are AB if the other side knows B, and else bare counts.
+    """
+    if "numbered" in markers.alleles:
+        return {"ab": markers.alleles["numbered"]}
     if "coded" not in markers.alleles:
-        return markers
-    return replace(markers, alleles={"ab": markers.alleles["coded"]} if {"ab", "coded"} & set(other.alleles) else {})
+        return markers.alleles
+    if {"ab", "coded", "numbered"} & set(other.alleles):
+        return {"ab": markers.alleles["coded"]}
+    return {}
 
 
-def comparable(theirs: Markers, ours: Markers) -> list[tuple[str, str]]:
-    """Return the pairs of namings in which two sides that both name their alleles can be compared."""
-    for naming in STRANDS:
-        if naming in theirs.alleles and naming in ours.alleles:
+def comparable(theirs: Collection[str], ours: Collection[str]) -> list[tuple[str, str]]:
+    """Return the pairs of namings in which two sides that both name their alleles can be compared, likeliest first."""
+    for naming in FIXED_NAMINGS:
+        if naming in theirs and naming in ours:
             return [(naming, naming)]
-    pairs = [(a, b) for a in theirs.alleles for b in ours.alleles if "ab" not in (a, b)]
+    pairs = [(a, b) for a in theirs for b in ours if "ab" not in (a, b)]
     if not pairs:
         raise InputError(
             "One side names its alleles A and B (or 1 and 2) and the other by nucleotide, and nothing says which "
             "nucleotide is A. Send the genotypes in the reference's coding, or as a long FinalReport that has both."
         )
-    return pairs
+    return sorted(pairs, key=lambda pair: pair[0] != pair[1])
 
 
 def readings(theirs: np.ndarray, ours: np.ndarray, *, same_strand: bool) -> np.ndarray:

@@ -79,6 +79,15 @@ def column_counts(calls: np.ndarray, n_columns: int, rows: np.ndarray) -> np.nda
     return counts
 
 
+@kernel
+def ones(word: np.uint64) -> np.int64:
+    """Count the set bits; LLVM knows this form, and uses the processor's instruction."""
+    word = word - (word >> np.uint64(1) & np.uint64(0x5555555555555555))
+    word = (word & np.uint64(0x3333333333333333)) + (word >> np.uint64(2) & np.uint64(0x3333333333333333))
+    word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return np.int64(word * np.uint64(0x0101010101010101) >> np.uint64(56))
+
+
 def _runs(columns: np.ndarray) -> np.ndarray:
     """Return (target, source, length) for each stretch of consecutive columns that stays in one word of each side."""
     target = np.arange(len(columns))

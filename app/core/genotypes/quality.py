@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from app.core.genotypes import packed
-from app.core.genotypes.packed import MISSING
+from app.core.genotypes.packed import MISSING, ones
 from app.core.genotypes.sets import Genotypes
 from app.core.kernels.parallel import in_parallel, kernel, spans
 from app.core.names import index_of
@@ -92,23 +92,14 @@ def _outlying(values: np.ndarray, usable: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _ones(word: np.uint64) -> np.int64:
-    """Count the set bits; LLVM knows this form, and uses the processor's instruction."""
-    word = word - (word >> np.uint64(1) & np.uint64(0x5555555555555555))
-    word = (word & np.uint64(0x3333333333333333)) + (word >> np.uint64(2) & np.uint64(0x3333333333333333))
-    word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return np.int64(word * np.uint64(0x0101010101010101) >> np.uint64(56))
-
-
-@kernel
 def _compare(a: np.ndarray, b: np.ndarray, n_markers: int) -> tuple[int, int, int]:
     """Count the markers that both animals have, those where they differ, and the opposing homozygotes."""
     absent, differ, opposing = 0, 0, 0
     for k in range(a.shape[1]):
         called = (a[0, k] | ~a[1, k]) & (b[0, k] | ~b[1, k])
-        absent += _ones(~called)
-        differ += _ones(((a[0, k] ^ b[0, k]) | (a[1, k] ^ b[1, k])) & called)
-        opposing += _ones(a[0, k] & b[0, k] & (a[1, k] ^ b[1, k]))
+        absent += ones(~called)
+        differ += ones(((a[0, k] ^ b[0, k]) | (a[1, k] ^ b[1, k])) & called)
+        opposing += ones(a[0, k] & b[0, k] & (a[1, k] ^ b[1, k]))
     return n_markers - absent, differ, opposing
 
 
@@ -128,13 +119,13 @@ def _duplicates(
                 homozygous, high, called = screen[0, word, i], screen[1, word, i], screen[2, word, i]
                 a, b, c = others[0, word], others[1, word], others[2, word]
                 for k in range(last - first):
-                    differences[k] += _ones(((homozygous ^ a[k]) | (high ^ b[k])) & called & c[k])
+                    differences[k] += ones(((homozygous ^ a[k]) | (high ^ b[k])) & called & c[k])
             for j in range(max(first, i + 1), last):
                 if 10 * differences[j - first] > 3 * 64 * _SCREEN_WORDS or partners[i - start] == MAX_PARTNERS:
                     continue  # Nearly every pair, and without counting the calls that both have.
                 both = 0
                 for word in range(_SCREEN_WORDS):
-                    both += _ones(screen[2, word, i] & screen[2, word, j])
+                    both += ones(screen[2, word, i] & screen[2, word, j])
                 if 10 * differences[j - first] <= 3 * both:
                     shared, differing, _ = _compare(calls[rows[i]], calls[rows[j]], n_markers)
                     if shared >= min(50, n_markers // 2 + 1) and shared - differing > DUPLICATE_CONCORDANCE * shared:

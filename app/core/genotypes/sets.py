@@ -12,8 +12,8 @@ class Markers:
 
     `alleles` maps a naming to text of shape (n_markers, 2): the other allele, then the counted one, "" where the file
     never showed it. It is empty when the file names no alleles. Namings are "ab", a strand such as "top" or "forward",
-    "unknown" for nucleotides of an unstated strand, "observed" where the file states no counted allele either, and
-    "coded" for Axiom's counts of allele B.
+    "unknown" for nucleotides of an unstated strand, "observed" where the file states no counted allele either,
+    "coded" for Axiom's counts of allele B, and "numbered" for alleles 1 and 2, which are held as A and B.
     """
 
     names: np.ndarray

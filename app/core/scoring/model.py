@@ -10,7 +10,7 @@ from scipy import linalg
 
 from app.core.errors import InputError
 from app.core.genotypes import packed
-from app.core.genotypes.alleles import align
+from app.core.genotypes.alleles import FULL_COVERAGE, Aligner
 from app.core.genotypes.centred import Centred
 from app.core.genotypes.sets import Genotypes, Markers
 from app.core.imputation.projection import Projector
@@ -21,7 +21,6 @@ from app.core.relationships.gram import gram
 from app.core.relationships.reference import Candidates, Reference
 
 FORMAT = 1
-FULL_COVERAGE = 0.9  # From here up, no-calls are filled with means; below it, the animal is projected and flagged.
 MIN_COVERAGE = 0.05
 BATCH = 1024
 OVERVIEW_SIZE = 1000
@@ -51,6 +50,7 @@ class Model:
         self._relatives = self._kept.take(slice(0, state["n_relatives"]))
         self._places = np.zeros(rows.max() + 1, int)
         self._places[rows] = np.arange(len(rows))
+        self._aligner = Aligner(self.markers, self._kept, chip=state["chip"], effects=self._predictor.marker_effects)
         self._projecting = Lock()  # A projection holds matrices of the pool's size squared, so one runs at a time.
 
     @classmethod
@@ -60,7 +60,7 @@ class Model:
         return cls(state)
 
     def predict(self, genotypes: Genotypes) -> Predictions:
-        aligned = align(genotypes, self.markers, self._kept.frequencies, chip=self.state["chip"])
+        aligned = self._aligner.align(genotypes)
         z, n_markers = Centred(aligned.calls, self._kept.frequencies), len(self.markers)
         n_called = n_markers - packed.row_counts(z.calls, n_markers)[:, packed.MISSING]
         coverage, reasons = n_called / n_markers, dict(aligned.rejections)

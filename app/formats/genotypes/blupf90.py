@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from app.core.errors import InputError
-from app.core.genotypes.alleles import positional_names
+from app.core.genotypes.marker_names import positional_names
 from app.core.genotypes.packed import MISSING
 from app.core.genotypes.sets import Genotypes, Markers
 from app.formats import text

@@ -37,8 +37,8 @@ def read(source: Source) -> Markers:
     if at[0] < 0:
         line, at = 0, _unheaded(source, [headers.split(row, separator) for _, row in source.head])
     at = at if min(at) >= 0 else at[:1]
-    numbered = not line and at == _NUMBERED
-    wanted = sorted(at + [0] * numbered)
+    numbered = not line and at in (_NUMBERED, [0, 1, 2]) and all(row.split()[0].isdigit() for _, row in source.head)
+    wanted = sorted({*at, 0} if numbered else at)
     layout = Layout(line, separator, roles(*[TEXT if k in wanted else SKIP for k in range(len(cells))]))
     columns = dict(zip(wanted, read_columns(source, layout, "max_markers"), strict=True))
     if len(at) == 1:

@@ -76,7 +76,9 @@ def alleles(other: np.ndarray, counted: np.ndarray, file: str) -> np.ndarray:
 def named(pairs: np.ndarray, nucleotides: str, warnings: list[str]) -> dict[str, np.ndarray]:
     """Return `Markers.alleles` for (other, counted) pairs. `nucleotides` is their naming unless they are A and B."""
     shown = set(pairs.ravel().tolist()) - {""}
+    two_letters = "ab"
     if shown and shown <= set("1234"):
+        two_letters = "numbered"
         letters = "AB" if shown <= set("12") else "ACGT"
         warnings.append(f"The alleles are numbered, and were read in order as {', '.join(letters)}.")
         pairs = np.select([pairs == str(k) for k in range(1, len(letters) + 1)], list(letters), "")
@@ -84,7 +86,7 @@ def named(pairs: np.ndarray, nucleotides: str, warnings: list[str]) -> dict[str,
     if not shown <= set("AB"):
         return {nucleotides: pairs}
     a_counted = (pairs[:, 1] == "A") | (pairs[:, 0] == "B")
-    return {"ab": np.where(a_counted[:, None], ["B", "A"], ["A", "B"])}
+    return {two_letters: np.where(a_counted[:, None], ["B", "A"], ["A", "B"])}
 
 
 def _letters(pair: str) -> Meaning:
