@@ -87,7 +87,7 @@ def test_plink_keeps_its_counted_allele_map_and_parents():
 @pytest.mark.parametrize("writer", [w.plink, w.ped, w.raw])
 def test_alleles_numbered_1_and_2_are_a_and_b(writer):
     result = read(writer(Sample(S.animals, S.names, ["12"] * len(S.names), S.calls)))
-    assert letters_of(result.genotypes, "ab") == sorted_letters(S.as_ab())
+    assert letters_of(result.genotypes, "numbered") == sorted_letters(S.as_ab())
     assert "numbered" in result.warnings[0]
 
 

@@ -1,14 +1,13 @@
 """The allele frequencies to expect of an animal, given where it stands among the reference's breeds and families."""
 
 import numpy as np
-from scipy import linalg
 
 from app.core.genotypes.centred import Centred
-from app.core.genotypes.gram import gram
 
 MAX_COMPONENTS = 16
 MARKERS_A_COMPONENT = 64  # With fewer, the components would fit an animal's own calls and hide their faults.
 ANIMALS_A_COMPONENT = 8
+POWER_STEPS = 3  # Axes that stand out are found at once (Halko et al. 2011), and the others do not matter.
 OVERSHOOT = 1.2  # How much farther out than any reference animal a new one may stand.
 
 
@@ -25,16 +24,19 @@ class Ancestry:
         self.axes = np.zeros((sample.n_markers, 0), np.float32)
         self.bounds = np.zeros((2, 0))
         if n_components:
-            leading = [n_animals - n_components, n_animals - 1]
-            values, vectors = linalg.eigh(gram(sample, dtype=np.float64), subset_by_index=leading)
-            lengths = np.sqrt(np.maximum(values * sample.scale, 1e-6))
-            self.axes = (sample.transposed_times(vectors) / lengths).astype(np.float32)
-            scores = vectors * lengths
+            axes = np.random.default_rng(0).normal(size=(sample.n_markers, n_components))
+            for _ in range(POWER_STEPS):
+                basis = np.linalg.qr(sample.times(axes)).Q
+                axes = sample.transposed_times(basis)
+            values, rotation = np.linalg.eigh(axes.T @ axes)
+            axes = axes @ rotation / np.sqrt(np.maximum(values, 1e-6))
+            self.axes = axes.astype(np.float32)
+            scores = sample.times(axes)
             self.bounds = OVERSHOOT * np.array([scores.min(axis=0), scores.max(axis=0)])
 
     def expected(self, observed: np.ndarray, markers: np.ndarray) -> np.ndarray:
         """Return the frequencies at `markers` for an animal, or a batch, that has the `observed` ones there."""
-        axes = self.axes[markers]
+        axes = self.axes.take(markers, axis=0)
         deviations = 2 * (observed - self.frequencies[markers])
         # A slight ridge, for a chip too sparse to place the animal.
         ridge = 8 / len(self.frequencies) * np.eye(axes.shape[1])

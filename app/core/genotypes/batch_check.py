@@ -12,12 +12,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtr, rel_entr
+from scipy.special import ndtr
 
 from app.core.genotypes import packed
 from app.core.genotypes.ancestry import Ancestry
+from app.core.kernels.parallel import spans
 
-MAX_ANIMALS = 512  # More add nothing, given MIN_DRIFT.
+MAX_ANIMALS = 256  # More add nothing, given MIN_DRIFT.
 MIN_DRIFT = 0.005  # Sound batches differ this much by chip version and cluster file alone.
 SURPRISE = 9  # t.
 RAREST = 0.02  # An allele that the reference lacks may come with one new sire.
@@ -39,13 +40,12 @@ class Batch:
     @classmethod
     def of(cls, calls: np.ndarray, rows: np.ndarray, ancestry: Ancestry, n_reference: int) -> Self:
         rows = rows[:: -(-len(rows) // MAX_ANIMALS)]
-        counts = packed.column_counts(calls, len(ancestry.frequencies), rows)[:, : packed.MISSING]
-        n_called = counts.sum(axis=1)
-        markers = np.flatnonzero(2 * n_called > len(rows))
-        n_alleles = 2 * n_called[markers]
-        observed = (counts[markers, 1] + 2 * counts[markers, 2]) / n_alleles
+        n_called, n_copies = _column_sums(calls, rows, len(ancestry.frequencies))
+        markers = np.flatnonzero(n_called > len(rows) // 2)
+        n_alleles = 2 * n_called[markers].astype(np.float32)
+        observed = n_copies[markers] / n_alleles
         rarest = min(0.25, max(RAREST, 1 / n_reference))
-        expected = ancestry.expected(observed, markers).clip(rarest, 1 - rarest)
+        expected = ancestry.expected(observed, markers).clip(rarest, 1 - rarest).astype(np.float32)
         least = max(MIN_DRIFT, 1 / (2 * len(rows)) + 1 / (2 * n_reference))
         return cls(markers, observed, expected, n_alleles, _drift(observed, expected, least))
 
@@ -74,6 +74,8 @@ class Batch:
         """
         observed = np.where(opposite[self.markers], 1 - self.observed, self.observed)
         crossed = min(np.count_nonzero(observed > 0.5), np.count_nonzero(observed < 0.5))
+        if crossed > 0.025 * len(observed):
+            return False
         distance = abs(self.expected - 0.5)
         # Not φ, which has a floor: the reference's own animals cross nowhere, and rightly so.
         variances = self.expected * (1 - self.expected)
@@ -99,4 +101,17 @@ def _drift(observed: np.ndarray, expected: np.ndarray, least: float) -> float:
 
 
 def _divergence(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    return rel_entr(observed, expected) + rel_entr(1 - observed, 1 - expected)
+    """KL(observed ‖ expected) between two allele frequencies."""
+    observed = observed.clip(1e-6, 1 - 1e-6)
+    return observed * np.log(observed / expected) + (1 - observed) * np.log((1 - observed) / (1 - expected))
+
+
+def _column_sums(calls: np.ndarray, rows: np.ndarray, n_markers: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each marker's number of calls among `rows`, and its copies of the counted allele."""
+    n_missing = np.zeros(n_markers, np.int16)
+    totals = np.zeros(n_markers, np.int16)
+    for span in spans(len(rows), 64):
+        codes = packed.unpack(calls[rows[span]], n_markers)
+        n_missing += (codes == packed.MISSING).sum(axis=0, dtype=np.uint8)
+        totals += codes.sum(axis=0, dtype=np.uint8)
+    return len(rows) - n_missing, totals - packed.MISSING * n_missing

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.core.kernels.parallel import in_parallel, kernel, spans
 from app.core.genotypes import packed
 from app.core.genotypes.ancestry import Ancestry
+from app.core.kernels.parallel import in_parallel, kernel, spans
 
 FITS_AT_ALL = 0.35
 NEAR = 0.8

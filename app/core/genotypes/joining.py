@@ -1,24 +1,30 @@
-"""Join genotype sets, and merge animals or markers that occur twice."""
+"""Join genotype sets on the markers that all of them have."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from app.core.errors import InputError
 from app.core.genotypes import letters, packed
-from app.core.genotypes.alleles import Aligner
+from app.core.genotypes.alleles import recode
 from app.core.genotypes.centred import Centred
+from app.core.genotypes.coding import Coding, Verdicts
+from app.core.genotypes.fit import FitCheck
 from app.core.genotypes.marker_names import match_markers, named_after
+from app.core.genotypes.merging import merge_animals
 from app.core.genotypes.packed import MISSING
 from app.core.genotypes.sets import Genotypes, Markers
-from app.core.names import examples, first_occurrences, index_of
+from app.core.names import examples, first_occurrences
+
+MIN_POOL = 30  # Fewer animals give frequencies too rough for a last word on another set.
+MAX_POOL = 2000
 
 
 @dataclass(frozen=True, eq=False)
 class Joined:
-    """`call_rates` are counted on each animal's own chip, and `chips` is the index of the set that it came from."""
+    """`call_rates` are counted on each animal's own chip, which `chips` numbers: one list of markers is one chip."""
 
     genotypes: Genotypes
     call_rates: np.ndarray
@@ -26,73 +32,206 @@ class Joined:
     warnings: list[str]
 
 
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """One set on the shared markers. Its `number` counts from 1."""
+
+    number: int
+    animals: np.ndarray
+    calls: np.ndarray
+    call_rates: np.ndarray
+    coding: Coding
+    verdicts: Verdicts
+
+
 def join(sets: list[Genotypes]) -> Joined:
-    """Put the sets' animals together on the markers that all of them have, counting the first set's alleles."""
-    rates = [1 - packed.row_counts(one.calls, len(one.markers))[:, MISSING] / len(one.markers) for one in sets]
+    """Put the sets' animals together, counting the first set's alleles."""
     if len(sets) == 1:
-        return Joined(sets[0], rates[0], np.zeros(len(rates[0]), np.int64), [])
-    markers, frequencies, warnings = _shared_markers(sets)
-    chip = sets[0].markers.names
-    blocks = [packed.take(sets[0].calls, np.arange(len(sets[0].animals)), index_of(markers.names, chip))]
-    aligner = Aligner(markers, Centred(blocks[0], frequencies), chip=chip)
-    for k in range(1, len(sets)):
-        blocks.append(_aligned(sets[k], k + 1, aligner, rates[k], warnings))
-    animals = np.concatenate([one.animals for one in sets])
-    chips = np.repeat(np.arange(len(sets)), [len(one.animals) for one in sets])
-    parents = np.concatenate([np.full((len(o.animals), 2), "") if o.parents is None else o.parents for o in sets])
-    calls, call_rates = packed.empty(len(animals), len(markers)), np.concatenate(rates)
-    np.concatenate(blocks, out=calls)
-    first = first_occurrences(animals)
-    repeats = np.flatnonzero(first != np.arange(len(first)))
-    if len(repeats):
-        calls = merge_rows(
-            calls,
-            first,
-            lambda row: f"Animal {animals[row]} is in genotype sets {chips[first[row]] + 1} and {chips[row] + 1}",
-        )
-        np.maximum.at(call_rates, first, call_rates.copy())
-        for row in repeats:
-            parents[first[row]] = np.where(parents[first[row]] == "", parents[row], parents[first[row]])
-        warnings.append(f"{len(repeats):,} animals in more than one set were merged: {examples(animals[repeats])}.")
-    kept = np.unique(first)
-    return Joined(Genotypes(animals[kept], markers, calls, parents[kept]), call_rates[kept], chips[kept], warnings)
-
-
-def merge_rows(calls: np.ndarray, first: np.ndarray, describe: Callable[[int], str]) -> np.ndarray:
-    """Fold each packed row into the row `first[row]`, one's calls filling the other's gaps, and drop it."""
-    for row in np.flatnonzero(first != np.arange(len(first))).tolist():
-        kept, extra = calls[first[row]], calls[row]
-        gaps = kept[1] & ~kept[0]
-        differ = np.bitwise_count(((kept[0] ^ extra[0]) | (kept[1] ^ extra[1])) & ~gaps & (extra[0] | ~extra[1])).sum()
-        if differ:
-            raise InputError(f"{describe(row)}, and {differ:,} of its calls differ. Keep one, or correct the name.")
-        kept[:] = kept & ~gaps | extra & gaps
-    rows = np.unique(first)
-    return np.take(calls, rows, axis=0, out=packed.empty(len(rows), 64 * calls.shape[2]), mode="clip")
-
-
-def _shared_markers(sets: list[Genotypes]) -> tuple[Markers, np.ndarray, list[str]]:
-    """Return the shared markers with all that the sets tell of their alleles, and the first set's frequencies."""
-    base = sets[0]
-    names = base.markers.names
-    columns = np.array([match_markers(base.markers, named_after(one.markers, base.markers, names)) for one in sets])
-    shared = np.flatnonzero((columns >= 0).all(axis=0))
-    if not len(shared):
-        listed = "; ".join(f"set {k} has {examples(one.markers.names)}" for k, one in enumerate(sets, 1))
-        raise InputError(f"The genotype sets have no marker name in common: {listed}. Use one naming of the markers.")
-    markers = base.markers.take(shared)
-    # Sets with several namings go first, since they may be the link between two others.
-    for k in sorted(range(1, len(sets)), key=lambda k: -len(sets[k].markers.alleles)):
-        markers = _learn_alleles(markers, sets[k].markers.take(columns[k, shared]))
-    frequencies = _frequencies(base.calls, len(names))[0][shared]
-    widths = [len(one.markers) for one in sets]
+        return Joined(sets[0], _call_rates(sets[0]), np.zeros(len(sets[0].animals), np.int64), [])
+    markers, columns = _shared_markers(sets)
     warnings = []
-    if len(shared) < max(widths):
+    widths = list(dict.fromkeys(len(one.markers) for one in sets))
+    if len(markers) < max(widths):
         sizes = ", ".join(f"{width:,}" for width in widths)
         warnings.append(
-            f"The genotype sets have {sizes} markers, and were joined on the {len(shared):,} shared markers."
+            f"The genotype sets have {sizes} markers, and were joined on the {len(markers):,} shared markers."
         )
-    return markers, frequencies, warnings
+    parts = [_recoded(k + 1, one, columns[k], markers, sets[0].markers) for k, one in enumerate(sets)]
+    warnings += _check_parts(parts, markers)
+
+    n_animals = [len(one.animals) for one in sets]
+    animals = np.concatenate([one.animals for one in sets])
+    calls = np.concatenate([part.calls for part in parts], out=packed.empty(len(animals), len(markers)))
+    parents = np.concatenate([_parents(one) for one in sets])
+    genotypes = Genotypes(animals, markers, calls, parents)
+    call_rates = np.concatenate([part.call_rates for part in parts])
+    chips = np.repeat(_chip_numbers(sets), n_animals)
+    first = first_occurrences(animals)
+    repeated = animals[first != np.arange(len(first))]
+    if len(repeated):
+        numbers = np.repeat([part.number for part in parts], n_animals)
+        genotypes = merge_animals(
+            genotypes,
+            first,
+            lambda row: f"Animal {animals[row]} is in genotype sets {numbers[first[row]]} and {numbers[row]}",
+        )
+        np.maximum.at(call_rates, first, call_rates.copy())
+        warnings.append(f"{len(repeated):,} animals in more than one set were merged: {examples(repeated)}.")
+    kept = np.unique(first)
+    return Joined(genotypes, call_rates[kept], chips[kept], warnings)
+
+
+def _call_rates(genotypes: Genotypes) -> np.ndarray:
+    n_markers = len(genotypes.markers)
+    return 1 - packed.row_counts(genotypes.calls, n_markers)[:, MISSING] / n_markers
+
+
+def _parents(genotypes: Genotypes) -> np.ndarray:
+    return np.full((len(genotypes.animals), 2), "") if genotypes.parents is None else genotypes.parents
+
+
+def _chip_numbers(sets: list[Genotypes]) -> list[int]:
+    numbers: dict[frozenset[str], int] = {}
+    return [numbers.setdefault(frozenset(one.markers.names.tolist()), len(numbers)) for one in sets]
+
+
+def _shared_markers(sets: list[Genotypes]) -> tuple[Markers, list[np.ndarray]]:
+    """Return the shared markers with all that the sets tell of their alleles, and each set's columns of them."""
+    base = sets[0].markers
+    columns = [np.arange(len(base), dtype=np.int32)]
+    for one in sets[1:]:
+        columns.append(match_markers(base, named_after(one.markers, base, base.names)).astype(np.int32))
+    shared = np.flatnonzero(np.all([found >= 0 for found in columns], axis=0))
+    if not len(shared):
+        listed = "; ".join(f"set {k} has {examples(one.markers.names)}" for k, one in enumerate(sets[:10], 1))
+        raise InputError(f"The genotype sets have no marker name in common: {listed}. Use one naming of the markers.")
+    columns = [found[shared] for found in columns]
+    markers = base.take(shared)
+    # Sets with several namings go first, since they may be the link between two others.
+    for k in sorted(range(1, len(sets)), key=lambda k: -len(sets[k].markers.alleles)):
+        markers = _learn_alleles(markers, sets[k].markers.take(columns[k]))
+    return markers, columns
+
+
+def _learn_alleles(ours: Markers, theirs: Markers) -> Markers:
+    """Add the alleles that only the other set showed, and the namings that only it has."""
+    known = letters.namings_against(ours, theirs)
+    offered = letters.namings_against(theirs, ours)
+    if not known or not offered or ("numbered" in ours.alleles and len(offered) == 1):
+        return ours
+    options = []
+    for their_naming, our_naming in letters.comparable(offered, known):
+        same_strand = their_naming == our_naming and our_naming in letters.FIXED_NAMINGS
+        pairs = letters.completed(known[our_naming], offered[their_naming])
+        table = letters.readings(offered[their_naming], pairs, same_strand=same_strand)
+        options.append((np.mean(table[1] & letters.FLIPPED > 0), our_naming, pairs, table))
+    flipped, naming, pairs, table = min(options, key=lambda option: option[0])
+    alleles = known | {naming: pairs}
+    if len(offered) > 1:
+        swapped = table[0] & 3 == 2
+        unsure = table[1] & 3 == MISSING
+        if flipped:
+            unsure |= (table[0] | table[2]) & letters.DOUBTFUL > 0
+        for name, other in offered.items():
+            turned = np.where(swapped[:, None], other[:, ::-1], other)
+            alleles.setdefault(name, np.where(unsure[:, None], "", turned))
+    return replace(ours, alleles=alleles)
+
+
+def _recoded(number: int, one: Genotypes, columns: np.ndarray, markers: Markers, base: Markers) -> _Part:
+    coding = Coding.between(one.markers, markers)
+    if number == 1:
+        calls = packed.take(one.calls, np.arange(len(one.animals)), columns)
+        return _Part(number, one.animals, calls, _call_rates(one), coding, Verdicts())
+    with _blaming(number):
+        calls, verdicts = recode(one.calls, columns, coding)
+    by_position = named_after(one.markers, base, base.names) is not one.markers
+    verdicts.flags["matched_by_position"] = np.full(len(calls), by_position)
+    return _Part(number, one.animals, calls, _call_rates(one), coding, verdicts)
+
+
+def _check_parts(parts: list[_Part], markers: Markers) -> list[str]:
+    """Judge each set against the larger ones together, which must not hold it: it would pass for a breed of its own.
+
+    The pool is drawn anew only when it has doubled, so the work grows in proportion to the sets.
+    """
+    largest, *others = sorted(parts, key=lambda part: -len(part.animals))
+    warnings = _enforce(largest, largest.verdicts, len(markers))
+    pooled = [largest]
+    n_pooled = len(largest.animals)
+    fit = _fit_check(pooled, markers)
+    judged_early = []
+    for part in others:
+        if not largest.coding.named:
+            part = replace(part, coding=replace(part.coding, named=False))
+        if fit.n_animals >= MIN_POOL:
+            warnings += _judge(part, fit)
+        else:
+            judged_early.append(part)
+            if not _seems_to_fit(part, fit):
+                continue
+        pooled.append(part)
+        n_pooled += len(part.animals)
+        if fit.n_animals < MAX_POOL / 2 and n_pooled >= 2 * fit.n_animals:
+            fit = _fit_check(pooled, markers)
+    for part in judged_early:
+        warnings += _judge(part, fit)
+    return warnings
+
+
+def _fit_check(parts: list[_Part], markers: Markers) -> FitCheck:
+    calls = np.concatenate([part.calls[:: len(part.calls) // MAX_POOL + 1] for part in parts])
+    frequencies, _ = _frequencies(calls, len(markers))
+    return FitCheck(markers, Centred(packed.take_rows(calls, np.arange(len(calls))), frequencies))
+
+
+def _seems_to_fit(part: _Part, fit: FitCheck) -> bool:
+    with suppress(InputError):
+        return not fit.check(part.calls, part.coding, part.verdicts).rejections
+    return False
+
+
+def _judge(part: _Part, fit: FitCheck) -> list[str]:
+    with _blaming(part.number):
+        verdicts = fit.check(part.calls, part.coding, part.verdicts)
+    warnings = _enforce(part, verdicts, len(fit.markers))
+    own, n_calls = _frequencies(part.calls, len(fit.markers))
+    mirrored = (n_calls >= 20) & (abs(own - fit.frequencies) > 0.5) & (abs(own + fit.frequencies - 1) < 0.1)
+    if mirrored.any():
+        warnings.append(
+            f"At {mirrored.sum():,} markers, genotype set {part.number} has the mirror image of the other sets' allele "
+            f"frequency: {examples(fit.markers.names[mirrored])}. Unless the breeds differ, check that all count one "
+            "allele."
+        )
+    return warnings
+
+
+def _enforce(part: _Part, verdicts: Verdicts, n_markers: int) -> list[str]:
+    """Refuse a set that mostly does not fit. Otherwise a rejected animal loses its calls and its call rate."""
+    warnings = []
+    rows = np.array(sorted(verdicts.rejections), np.int64)
+    if len(rows):
+        found = f"{len(rows):,} of the {len(part.animals):,} animals of genotype set {part.number} do not fit the rest"
+        example = f"{examples(part.animals[rows])}. For {part.animals[rows[0]]}: {verdicts.rejections[rows[0]]}"
+        if 2 * len(rows) > len(part.animals):
+            raise InputError(f"{found}: {example}")
+        warnings.append(f"{found} and were left out: {example}")
+        part.calls[rows] = packed.pack(np.full((1, n_markers), MISSING))
+        part.call_rates[rows] = 0
+    for flag, marked in verdicts.flags.items():
+        if marked.any():
+            warnings.append(
+                f"Against the other sets, {marked.sum():,} animals of genotype set {part.number} are flagged {flag}."
+            )
+    return warnings
+
+
+@contextmanager
+def _blaming(number: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"Genotype set {number} cannot be joined to the others, its reference. {error}") from None
 
 
 def _frequencies(calls: np.ndarray, n_markers: int) -> tuple[np.ndarray, np.ndarray]:
@@ -100,55 +239,3 @@ def _frequencies(calls: np.ndarray, n_markers: int) -> tuple[np.ndarray, np.ndar
     counts = packed.column_counts(calls, n_markers, np.arange(len(calls)))
     n_calls = counts[:, :MISSING].sum(axis=1)
     return (counts[:, 1] + 2 * counts[:, 2] + 0.5) / (2 * n_calls + 1), n_calls
-
-
-def _learn_alleles(ours: Markers, theirs: Markers) -> Markers:
-    """Add the alleles that only the other set showed, and the namings that only it has."""
-    known, offered = letters.namings_against(ours, theirs), letters.namings_against(theirs, ours)
-    if not known or not offered or ("numbered" in ours.alleles and len(offered) == 1):
-        return ours
-    ours, theirs = replace(ours, alleles=known), replace(theirs, alleles=offered)
-    options = []
-    for a, b in letters.comparable(offered, known):
-        same_strand = a == b and a in letters.FIXED_NAMINGS
-        pairs = letters.completed(ours.alleles[b], theirs.alleles[a])
-        table = letters.readings(theirs.alleles[a], pairs, same_strand=same_strand)
-        options.append(((table[1] & letters.FLIPPED > 0).mean(), b, pairs, table))
-    flipped, naming, pairs, table = min(options, key=lambda option: option[0])
-    swapped = (table[0] & 3 == 2)[:, None]
-    unsure = ((table[1] & 3 == MISSING) | ((table[0] | table[2]) & letters.DOUBTFUL > 0) & (flipped > 0))[:, None]
-    learnt = {
-        name: np.where(unsure, "", np.where(swapped, other[:, ::-1], other))
-        for name, other in theirs.alleles.items()
-        if len(theirs.alleles) > 1
-    }
-    return replace(
-        ours, alleles=ours.alleles | {naming: pairs} | {k: learnt[k] for k in learnt if k not in ours.alleles}
-    )
-
-
-def _aligned(one: Genotypes, number: int, aligner: Aligner, rates: np.ndarray, warnings: list[str]) -> np.ndarray:
-    """Return a set's calls on the shared markers. An animal that does not fit loses its calls and its call rate."""
-    markers, frequencies = aligner.markers, aligner.frequencies
-    try:
-        aligned = aligner.align(one)
-    except InputError as error:
-        raise InputError(f"Genotype set {number} cannot be joined to set 1, its reference. {error}") from None
-    rows = np.array(list(aligned.rejections), np.int64)
-    if len(rows):
-        found = f"{len(rows):,} of the {len(one.animals):,} animals of genotype set {number} do not fit set 1"
-        example = f"{examples(one.animals[rows])}. For {one.animals[rows[0]]}: {aligned.rejections[rows[0]]}"
-        if 2 * len(rows) > len(one.animals):
-            raise InputError(f"{found}: {example}")
-        warnings.append(f"{found} and were left out: {example}")
-        aligned.calls[rows], rates[rows] = packed.pack(np.full((1, len(markers)), MISSING)), 0
-    for flag, n_animals in Counter(flag for flags in aligned.flags for flag in flags).items():
-        warnings.append(f"Against set 1, {n_animals:,} animals of genotype set {number} are flagged {flag}.")
-    own, n_calls = _frequencies(aligned.calls, len(markers))
-    mirrored = (n_calls >= 20) & (abs(own - frequencies) > 0.5) & (abs(own + frequencies - 1) < 0.1)
-    if mirrored.any():
-        warnings.append(
-            f"At {mirrored.sum():,} markers, genotype set {number} has the mirror image of set 1's allele frequency: "
-            f"{examples(markers.names[mirrored])}. Unless the breeds differ, check that both count one allele."
-        )
-    return aligned.calls

@@ -10,7 +10,7 @@ import numpy as np
 from app.core.genotypes import packed
 from app.core.genotypes.packed import ones
 from app.core.genotypes.sets import Markers
-from app.core.parallel import in_parallel, kernel, spans
+from app.core.kernels.parallel import in_parallel, kernel, spans
 
 REACH = 6  # How many markers further on a partner is sought.
 MAX_PAIRS = 4096

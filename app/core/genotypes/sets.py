@@ -24,6 +24,11 @@ class Markers:
     def __len__(self) -> int:
         return len(self.names)
 
+    def same_list(self, other: "Markers") -> bool:
+        """Say whether both have the same names and places, in the same order."""
+        parts = (self.names, other.names), (self.chromosomes, other.chromosomes), (self.positions, other.positions)
+        return all(a is b or np.array_equal(np.asarray(a), np.asarray(b)) for a, b in parts)
+
     def take(self, index: np.ndarray) -> "Markers":
         return Markers(
             self.names[index],

@@ -65,7 +65,7 @@ class Model:
         n_called = n_markers - packed.row_counts(z.calls, n_markers)[:, packed.MISSING]
         coverage, reasons = n_called / n_markers, dict(aligned.rejections)
         for row in np.flatnonzero(coverage < MIN_COVERAGE).tolist():
-            reasons[row] = (
+            reasons[row] = aligned.unshared or (
                 f"It has usable calls at {n_called[row]:,} of the model's {n_markers:,} markers, a coverage under "
                 f"{MIN_COVERAGE:.0%}. Check that its markers are named as the model's are, such as "
                 f"{self.markers.names[0]}."

@@ -18,6 +18,8 @@ from app.formats.genotypes.upload import COMPANIONS, Upload
 from app.formats.headers import WHITESPACE
 from app.formats.sources import Source
 
+_FROM_ZERO = str.maketrans("01359", "12000")
+
 
 def recognises(source: Source) -> bool:
     """Unlike a table, it has alleles in its first line."""
@@ -40,7 +42,8 @@ def read(upload: Upload) -> Genotypes:
             f"{6 + 2 * n_markers:,}. Send the .ped and the .map of one whole set."
         )
     leading = (SKIP, TEXT, TEXT, TEXT, SKIP, SKIP) if n_leading == 6 else (TEXT,)
-    coding = Calls(upload.allele_call, codings=tuple(ALPHABETS))
+    respelling = _FROM_ZERO if _has_allele_zero(source, n_leading) else {}
+    coding = Calls(lambda word: upload.allele_call(word.translate(respelling)), codings=tuple(ALPHABETS))
 
     def decode(block: Block, _: np.ndarray | None, place: Place) -> np.ndarray:
         return coding.read(block.words, block.tokens[:, ::step], block.tokens[:, step - 1 :: step], None, place)
@@ -51,3 +54,9 @@ def read(upload: Upload) -> Genotypes:
     return Genotypes(
         animals, replace(markers, alleles=coding.finish(calls, n_markers, upload.warnings)), calls, parents
     )
+
+
+def _has_allele_zero(source: Source, n_leading: int) -> bool:
+    """`--recode 01` writes the alleles as 0 and 1, and so needs another sign for no call."""
+    alleles = "".join(field for _, line in source.head for field in line[:20_000].split()[n_leading:])
+    return "1" in alleles and "0" in alleles and not set(alleles) & set("24ABCGT")

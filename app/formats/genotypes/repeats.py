@@ -6,7 +6,7 @@ import numpy as np
 
 from app.core.errors import InputError
 from app.core.genotypes import letters, packed
-from app.core.genotypes.joining import merge_rows
+from app.core.genotypes.merging import merge_animals, merge_rows
 from app.core.genotypes.sets import Genotypes
 from app.core.names import examples, first_occurrences
 from app.formats import doubts
@@ -21,10 +21,7 @@ def without_repeats(genotypes: Genotypes, file: str, warnings: list[str]) -> Gen
         first = _first(animals, "animals", warnings)
         if rounded := doubts.about_ids(animals[first != np.arange(len(first))]):
             raise InputError(f"{file} has several animals with one ID. {rounded[0]}")
-        calls = merge_rows(genotypes.calls, first, lambda row: f"{file} has animal {animals[row]} twice")
-        kept = np.unique(first)
-        parents = None if genotypes.parents is None else genotypes.parents[kept]
-        genotypes = Genotypes(animals[kept], genotypes.markers, calls, parents)
+        genotypes = merge_animals(genotypes, first, lambda row: f"{file} has animal {animals[row]} twice")
     return genotypes
 
 

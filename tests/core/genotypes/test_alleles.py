@@ -224,7 +224,7 @@ def test_single_markers_that_seem_reversed_between_sets_are_named():
     rare = np.flatnonzero(frequencies(S.calls) < 0.08)[0]
     second = S.take(range(30, 60)).swapped(np.arange(600) == rare)
     [warning] = join([S.take(range(30)).genotypes(None), second.genotypes(None)]).warnings
-    assert f"At 1 markers, genotype set 2 has the mirror image of set 1's allele frequency: rs_{rare}." in warning
+    assert f"1 markers, genotype set 2 has the mirror image of the other sets' allele frequency: rs_{rare}." in warning
 
 
 def test_sets_that_cannot_be_joined_are_refused():
