@@ -57,7 +57,7 @@ class Batch:
         found = found[np.argsort(-surprise[found], kind="stable")]
         # A reversal shows only where the frequency is far enough from a half.
         n_telling = np.count_nonzero(_divergence(1 - self.expected, self.expected) > limit)
-        share = len(found) / max(n_telling, 0.1 * len(self.markers)) if len(found) >= MIN_SUSPECTS else 0
+        share = len(found) / max(float(n_telling), 0.1 * len(self.markers)) if len(found) >= MIN_SUSPECTS else 0
         return self.markers[found], min(share, 1)
 
     def is_beyond_drift(self, share: float) -> bool:

@@ -128,4 +128,4 @@ def _may_be_folded(calls: np.ndarray, opposite: np.ndarray | None) -> bool:
     homozygous = codes & 1 == 0
     n_second = np.count_nonzero(homozygous & ((codes == 2) != opposite))
     n_homozygous = np.count_nonzero(homozygous)
-    return min(n_second, n_homozygous - n_second) < 0.01 * n_homozygous
+    return bool(min(n_second, n_homozygous - n_second) < 0.01 * n_homozygous)

@@ -46,7 +46,7 @@ def check(
 ) -> tuple[dict[str, np.ndarray], dict[int, str]]:
     """Return each flag's animals, and the reasons for rejections. `named` says that alleles were matched by name."""
     fit = _fit(calls, frequencies)
-    for row in np.flatnonzero(fit.best < NEAR):
+    for row in np.flatnonzero(fit.best < NEAR).tolist():
         _refit_by_ancestry(fit, row, calls[row : row + 1], ancestry())
     highest = fit.slope + fit.margin
     mirrored = highest < -FITS_AT_ALL
