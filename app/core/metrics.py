@@ -19,8 +19,8 @@ class Score:
         return float(np.sqrt(np.sum(self.influence**2)))
 
     @property
-    def interval(self) -> list[float]:
-        return [self.value - Z_95 * self.error, self.value + Z_95 * self.error]
+    def interval(self) -> tuple[float, float]:
+        return self.value - Z_95 * self.error, self.value + Z_95 * self.error
 
     def __neg__(self) -> "Score":
         return Score(-self.value, -self.influence)

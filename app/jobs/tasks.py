@@ -48,7 +48,8 @@ def _perform(task: Task, progress: Progress) -> Result:
     table = Table.from_state(read_state(task.phenotypes.path))
     provenance = {"inputs": task.hashes, "versions": VERSIONS}
     if task.kind == "study":
-        return Result(run_study(make_plan(StudySpec.model_validate(task.spec), sets, table), progress), provenance)
+        study = run_study(make_plan(StudySpec.model_validate(task.spec), sets, table), progress)
+        return Result(study.model_dump(mode="json"), provenance)
     trained = train(make_plan(ModelSpec.model_validate(task.spec), sets, table), progress)
-    state = trained.state | {"provenance": provenance | {"settings": task.spec}}
-    return Result(trained.summary, provenance, write_state(state, task.output))
+    state = trained.state.to_plain() | {"provenance": provenance | {"settings": task.spec}}
+    return Result(trained.summary.model_dump(mode="json"), provenance, write_state(state, task.output))

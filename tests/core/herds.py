@@ -67,7 +67,9 @@ def plan_for(genotypes, columns, animals=None, **request):
 def trained(genotypes, columns, animals=None, **request):
     """Return the summary and the model; there is no validation unless it is asked for."""
     result = train(plan_for(genotypes, columns, animals, **{"validation": {"scheme": "none"}} | request))
-    return result.summary, Model.from_state(result.state)
+    summary = result.summary.model_dump(mode="json")
+    summary["warnings"] = [notice.text for notice in result.summary.notices]
+    return summary, Model.from_state(result.state.to_plain())
 
 
 def first(values, count):

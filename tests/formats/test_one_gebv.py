@@ -32,7 +32,7 @@ def model(*writers):
     sets = [read(writer(REFERENCE.take(rows))).genotypes for writer, rows in zip(writers, parts, strict=True)]
     spec = ModelSpec(trait="y", method="gblup", qc={"min_marker_call_rate": 0}, validation={"scheme": "none"})
     plan = make_plan(spec, sets, Table.from_columns(REFERENCE.animals, {"y": TRAIT}))
-    return Model.from_state(train(plan, lambda *_: None).state)
+    return Model(train(plan, lambda *_: None).state)
 
 
 def calves(rng, missing):

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from app.core.genotypes import packed
-from app.core.genotypes.quality import MAX_PARTNERS, duplicate_pairs, quality_report
+from app.core.genotypes.duplicates import MAX_PARTNERS, duplicate_pairs
+from app.core.genotypes.quality import quality_report
 from app.core.simulation import simulate_herd
 from tests.formats.writers import Sample, calls_of
 

@@ -1,7 +1,6 @@
 """Accuracy on animals that a fit did not see."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -17,17 +16,27 @@ from app.core.relationships.reference import Reference
 MIN_TESTED = 3
 METRICS = {"correlation": correlation, "mse": mean_square, "slope": slope}
 
+Scores = dict[str, Score]  # By metric.
+
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """One value for each test animal that can be scored."""
 
+    animals: np.ndarray
     observed: np.ndarray
     predicted: np.ndarray
 
     @property
-    def scores(self) -> dict[str, Score]:
+    def scores(self) -> Scores:
         return {name: metric(self.observed, self.predicted) for name, metric in METRICS.items()}
+
+    def within(self, populations: np.ndarray) -> "Outcome":
+        """Return deviations from each population's own means; `populations` has a label for every animal."""
+        _, codes, sizes = np.unique(populations[self.animals], return_inverse=True, return_counts=True)
+        observed = self.observed - (np.bincount(codes, self.observed) / sizes)[codes]
+        predicted = self.predicted - (np.bincount(codes, self.predicted) / sizes)[codes]
+        return Outcome(self.animals, observed, predicted)
 
 
 def scorable(train: Records, test: Records) -> tuple[Records, sparse.csr_array | None]:
@@ -54,18 +63,10 @@ def evaluate(method: Method, reference: Reference, train: Records, test: Records
     if unseen is not None:
         centre = predicted.mean()
         observed, predicted = (values - unseen @ lsqr(unseen, values - centre)[0] for values in (observed, predicted))
-    return Outcome(test.animal_means(observed), test.animal_means(predicted))
+    return Outcome(test.animals, test.animal_means(observed), test.animal_means(predicted))
 
 
-def pooled(outcomes: list[Outcome]) -> dict[str, Score]:
+def pooled(outcomes: list[Outcome]) -> Scores:
     """Return each metric's mean over the folds."""
     scores = [outcome.scores for outcome in outcomes]
     return {name: over_folds([fold[name] for fold in scores]) for name in METRICS}
-
-
-def described(scores: dict[str, Score]) -> dict[str, Any]:
-    """Return scores for JSON, each beside its 95% interval."""
-    values: dict[str, Any] = {name: score.value for name, score in scores.items()}
-    return values | {
-        "interval" if name == "correlation" else f"{name}_interval": s.interval for name, s in scores.items()
-    }

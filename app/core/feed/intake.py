@@ -14,9 +14,9 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from app.core.errors import InputError
-from app.core.mixed.animal_model import fixed_design
+from app.core.mixed.fixed import FixedDesign, LeastSquares
 from app.core.mixed.reml import fit_reml
-from app.core.mixed.system import System, Term
+from app.core.mixed.system import Term
 from app.core.phenotypes.records import Effect
 from app.core.phenotypes.table import Table
 
@@ -99,7 +99,7 @@ def _columns(table: Table, roles: Roles) -> dict[str, str]:
         try:
             columns[role] = table.name(given[role] or role)
         except InputError as error:
-            other = ", or one for `milk_energy`" * (role in _COMPONENTS)
+            other = ", or one for `milk_energy`" if role in _COMPONENTS else ""
             raise InputError(f"{error} Name the column that plays the role `{role}`{other}.") from None
     if twice := [name for name, count in Counter(columns.values()).items() if count > 1]:
         raise InputError(f"Column {twice[0]!r} is given for two roles. Name a different column for each.")
@@ -121,9 +121,11 @@ def _usable(
         if column.dtype.kind == "f":
             faults[f"{columns[role]} is not positive"] = column <= 0
     faults[f"{columns['parity']} is not a whole number"] = parity != np.floor(parity)
-    kept, left_out = np.ones(len(animals), bool), {}
+    kept = np.ones(len(animals), bool)
+    left_out = {}
     for reason, wrong in faults.items():
-        left_out[reason], kept = int((kept & wrong).sum()), kept & ~wrong
+        left_out[reason] = int((kept & wrong).sum())
+        kept &= ~wrong
     rows = np.flatnonzero(kept)
     cows, cow = np.unique(animals[rows], return_inverse=True)
     earliest = np.full(len(cows), np.inf)
@@ -142,7 +144,8 @@ def _check_units(values: dict[str, np.ndarray], columns: dict[str, str]) -> None
 
 
 def _residuals(values: dict[str, np.ndarray], warnings: list[str]) -> np.ndarray:
-    y, parity = values["intake"], np.minimum(values["parity"], 3).astype(int)
+    y = values["intake"]
+    parity = np.minimum(values["parity"], 3).astype(int)
     ages = np.choose(parity - 1, [np.digitize(values["age_at_calving"], starts) for starts in AGE_CLASSES])
     energy = values.get("milk_energy")
     if energy is None:
@@ -154,17 +157,18 @@ def _residuals(values: dict[str, np.ndarray], warnings: list[str]) -> np.ndarray
         Effect.of_covariate("milk energy", energy),
         Effect.of_covariate("metabolic body weight", values["body_weight"] ** 0.75),
     )
-    X, ration = fixed_design(effects, len(y)), Effect.of_classes("ration", "random", values["ration"])
-    if len(y) < X.shape[1] + len(ration.levels) + 5 or not np.ptp(y):
+    fixed = FixedDesign.of(effects, len(y))
+    ration = Effect.of_classes("ration", "random", values["ration"])
+    n_effects = fixed.X.shape[1]
+    if len(y) < n_effects + len(ration.levels) + 5 or not np.ptp(y):
         raise InputError(
-            f"The {len(y):,} usable records are too few, or too alike in intake, to fit {X.shape[1]:,} effects and "
+            f"The {len(y):,} usable records are too few, or too alike in intake, to fit {n_effects:,} effects and "
             f"{len(ration.levels):,} rations. Send more records."
         )
-    terms = [Term([ration.design]), Term.residual(np.ones(len(y)))]
-    if len(ration.levels) > 1:
-        return fit_reml(y, X, terms).dual(-1)
-    warnings.append("All records have one ration, so no ration effect was fitted.")
-    return System(y, X, terms).residuals[:, 0]
+    if len(ration.levels) == 1:
+        warnings.append("All records have one ration, so no ration effect was fitted.")
+        return LeastSquares(*fixed).project(y[:, None])[:, 0]
+    return fit_reml(y, fixed, [Term([ration.design]), Term.residual(np.ones(len(y)))]).dual(-1)
 
 
 def _repeatability(deviations: np.ndarray, means: np.ndarray, weeks: np.ndarray) -> float:
@@ -183,7 +187,8 @@ def _per_cow(table: Table, used: np.ndarray, cow: np.ndarray) -> dict[str, np.nd
     columns = {}
     for name in table.columns:
         cells = table.labels(name)[used]
-        given, own = cells != "", np.zeros(cow.max() + 1, cells.dtype)
+        given = cells != ""
+        own = np.zeros(cow.max() + 1, cells.dtype)
         own[cow[given]] = cells[given]
         if (own[cow] == cells)[given].all():
             columns[name] = own

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from app.core.genotypes import packed
+from app.core.genotypes.decoding import decode
+from app.core.genotypes.gaps import Gaps, find_gaps
 from app.core.kernels.parallel import N_CORES, aligned_zeros, in_parallel, inlined, kernel, spans
-from app.core.kernels.simd import LANES, choose, load, splat, store, total
+from app.core.kernels.simd import LANES, load, splat, store, total
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,11 @@ class Centred:
         """Gᵢᵢ for each animal."""
         return self._row_sums(self.centres, squared=True) / self.scale
 
+    @cached_property
+    def gaps(self) -> Gaps:
+        """Kept, since a model's reference serves request after request."""
+        return find_gaps(self.calls, self.centres)
+
     def take(self, rows: np.ndarray | slice) -> "Centred":
         """Return some animals; consecutive ones share memory with these."""
         if isinstance(rows, slice):
@@ -63,7 +70,8 @@ class Centred:
             return self.times(B[:, 0])[:, None]
         result = np.empty((len(self), B.shape[1]))
         for columns in spans(B.shape[1], LANES):
-            lanes, out = _in_lanes(B[:, columns], len(self.centres)), aligned_zeros((len(self), LANES), np.float32)
+            lanes = _in_lanes(B[:, columns], len(self.centres))
+            out = aligned_zeros((len(self), LANES), np.float32)
             jobs = [(self.calls[rows], self.centres, lanes, out[rows]) for rows in self._shares()]
             in_parallel(lambda job: _times(*job), jobs)
             result[:, columns] = out[:, : columns.stop - columns.start]
@@ -76,7 +84,8 @@ class Centred:
         result = np.empty((self.n_markers, A.shape[1]))
         words = spans(self.calls.shape[2], 8 * -(-self.calls.shape[2] // (8 * N_CORES)))
         for columns in spans(A.shape[1], LANES):
-            lanes, out = _in_lanes(A[:, columns], len(self)), aligned_zeros((len(self.centres), LANES), np.float32)
+            lanes = _in_lanes(A[:, columns], len(self))
+            out = aligned_zeros((len(self.centres), LANES), np.float32)
             jobs = [(self.calls, self.centres, lanes, out, span.start, span.stop) for span in words]
             in_parallel(lambda job: _transposed_times(*job), jobs)
             result[:, columns] = out[: self.n_markers, : columns.stop - columns.start]
@@ -91,7 +100,9 @@ class Centred:
         return spans(len(self), min(4096, max(256, -(-len(self) // N_CORES))))
 
     def _row_sums(self, weights: np.ndarray, *, squared: bool) -> np.ndarray:
-        bits, centres, out = self.calls.view(np.uint16), self.centres, np.empty(len(self))
+        bits = self.calls.view(np.uint16)
+        centres = self.centres
+        out = np.empty(len(self))
         in_parallel(lambda rows: _row_sums(bits[rows], centres, weights, squared, out[rows]), self._shares())
         return out
 
@@ -100,13 +111,6 @@ def _in_lanes(matrix: np.ndarray, n_rows: int) -> np.ndarray:
     lanes = aligned_zeros((n_rows, LANES), np.float32)
     lanes[: len(matrix), : matrix.shape[1]] = matrix
     return lanes
-
-
-@inlined
-def decode(homozygous: int, high: int, centre: Any, missing: Any) -> Any:
-    """Return 16 centred calls from 16 bits of each plane, with `missing` for a missing call."""
-    one, het = splat(1.0), splat(0.0) - centre
-    return choose(homozygous, choose(high, het + one, het - one), choose(high, missing, het))
 
 
 @kernel

@@ -9,7 +9,10 @@ from scipy.special import chdtrc
 
 from app.core.errors import InputError
 from app.core.genotypes import packed
+from app.core.genotypes.chromosomes import marker_kinds
 from app.core.genotypes.sets import Genotypes
+
+MIN_CHIP_ANIMALS = 100
 
 
 class Thresholds(BaseModel):
@@ -20,7 +23,7 @@ class Thresholds(BaseModel):
     min_maf: float = Field(0.01, ge=0, le=0.5, description="Least minor allele frequency of a marker.")
     min_marker_call_rate: float = Field(0.9, ge=0, le=1)
     min_animal_call_rate: float = Field(0.9, ge=0, le=1)
-    min_hwe_p: float | None = Field(None, ge=0, le=1, description="Least p-value of the Hardy-Weinberg χ² test.")
+    min_hwe_p: float | None = Field(None, ge=0, le=1, description="Least Hardy-Weinberg p-value, on autosomes.")
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,10 @@ class Selection:
 
 
 def select(genotypes: Genotypes, call_rates: np.ndarray, chips: np.ndarray, limits: Thresholds) -> Selection:
-    """Filter animals, then markers among the animals that remain. A marker must be called well enough on each chip."""
+    """Filter animals, then markers among the animals that remain.
+
+    A marker must be called well on each chip; one with too few animals to judge by is counted with the commonest.
+    """
     animals, animals_out = _sift(
         genotypes.animals, {"call_rate": (call_rates, (call_rates < limits.min_animal_call_rate) | (call_rates == 0))}
     )
@@ -44,12 +50,16 @@ def select(genotypes: Genotypes, call_rates: np.ndarray, chips: np.ndarray, limi
             "lower qc.min_animal_call_rate."
         )
     n_markers = len(genotypes.markers)
+    chips = chips[animals]
+    sizes = np.bincount(chips)
+    chips = np.where(sizes[chips] < MIN_CHIP_ANIMALS, sizes.argmax(), chips)
     by_chip = np.array(
-        [packed.column_counts(genotypes.calls, n_markers, animals[chips[animals] == c]) for c in set(chips[animals])]
+        [packed.column_counts(genotypes.calls, n_markers, animals[chips == c]) for c in np.unique(chips)]
     )
     call_rate = (by_chip[:, :, :3].sum(axis=2) / by_chip.sum(axis=2)).min(axis=0)
     counts = by_chip.sum(axis=0)[:, :3]
-    n_alleles, counted = 2 * counts.sum(axis=1).clip(1), counts @ [0, 1, 2]
+    n_alleles = 2 * counts.sum(axis=1).clip(1)
+    counted = counts @ [0, 1, 2]
     maf = np.minimum(counted, 2 * counts.sum(axis=1) - counted) / n_alleles
     tests = {
         "call_rate": (call_rate, (call_rate < limits.min_marker_call_rate) | (call_rate == 0)),
@@ -59,7 +69,7 @@ def select(genotypes: Genotypes, call_rates: np.ndarray, chips: np.ndarray, limi
     if limits.min_hwe_p is not None:
         expected = (n_alleles * maf * (1 - maf)).clip(1e-9)
         p_values = chdtrc(1, n_alleles / 2 * (1 - counts[:, 1] / expected) ** 2)
-        tests["hardy_weinberg"] = (p_values, p_values < limits.min_hwe_p)
+        tests["hardy_weinberg"] = (p_values, (p_values < limits.min_hwe_p) & marker_kinds(genotypes).autosomal)
     markers, markers_out = _sift(genotypes.markers.names, tests)
     if not len(markers):
         raise InputError(f"No marker passes quality control ({tally(markers_out)}); lower the limits in qc.")

@@ -30,6 +30,11 @@ def pack(codes: np.ndarray) -> np.ndarray:
     return calls
 
 
+def mask(marked: np.ndarray) -> np.ndarray:
+    """Return one plane of words with the bits of the marked columns set."""
+    return pack(2 * marked[None])[0, 1]
+
+
 def unpack(calls: np.ndarray, n_columns: int) -> np.ndarray:
     """Return uint8 calls of shape (n_rows, n_columns)."""
     bits = np.unpackbits(calls.view(np.uint8), axis=2, count=n_columns, bitorder="little")

@@ -1,11 +1,13 @@
 """`auto`: robust GBLUP, moved toward other learners as far as held-out records support."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field
 from scipy.optimize import lsq_linear
 
+from app.contracts.notices import Notice
 from app.core.methods.base import Fit, Method
 from app.core.methods.bayes_r import BayesR
 from app.core.methods.gblup import Gblup
@@ -14,9 +16,10 @@ from app.core.methods.litter_free import LitterFree
 from app.core.methods.predictor import combine
 from app.core.methods.rkhs import Rkhs
 from app.core.methods.svr import Svr
+from app.core.metrics import slope
 from app.core.mixed.animal_model import corrected
 from app.core.mixed.outliers import with_outliers_tamed
-from app.core.phenotypes.folds import inner_splits
+from app.core.phenotypes.folds import Splits, inner_splits
 from app.core.phenotypes.records import Records
 from app.core.relationships.reference import Reference
 
@@ -32,6 +35,8 @@ ADDITIVE = {"bayes_r": Member(BayesR(iterations=400), BayesR(iterations=90), 0.3
 CURVED = {"rkhs": Member(RKHS, RKHS, 0.35), "svr": Member(SVR, SVR, 0.15)}
 PRIOR_SPREAD = 0.3
 LITTER_FREE_WEIGHT = 0.5  # Fixed: held-out records share their litters' effects, so they would always argue against it.
+SCALE_SPREAD = 0.3
+SCALE_BOUNDS = (0.5, 2.5)
 N_FOLDS = 4
 ENOUGH_HELD_OUT = 1800  # Animals; further inner folds would hardly change the weights.
 FEW_ANIMALS = 60  # With fewer, nothing can be shown to beat GBLUP.
@@ -53,34 +58,69 @@ class Auto(Method):
 
     def fit(self, reference: Reference, records: Records) -> Fit:
         tamed, n_outliers = with_outliers_tamed(reference, records)
-        anchor, plain = Gblup().fit(reference, tamed), corrected(reference, tamed).without_helpers()
-        members = {} if len(plain) < FEW_ANIMALS else ADDITIVE if self.additive_only else ADDITIVE | CURVED
-        methods, weights = {name: m.method for name, m in members.items()}, _weights(reference, plain, members)
+        anchor = Gblup().fit(reference, tamed)
+        plain = corrected(reference, tamed).without_helpers()
+        splits = inner_splits(plain, N_FOLDS)[: 1 + ENOUGH_HELD_OUT * N_FOLDS // len(plain)]
+        members = self._members(plain)
+        methods = {name: member.method for name, member in members.items()}
+        weights = _weights(reference, splits, members)
         if members and self.additive_only and reference.covers(plain.animals):
-            methods["litter_free"], weights["litter_free"] = LitterFree(), LITTER_FREE_WEIGHT
+            methods["litter_free"] = LitterFree()
+            weights["litter_free"] = LITTER_FREE_WEIGHT
         fits = {name: method.fit(reference, plain) for name, method in methods.items() if weights[name]}
         parts = [(1.0, anchor.predictor), (-sum(weights.values()), Gblup().fit(reference, plain).predictor)]
+        parts += [(weights[name], fit.predictor) for name, fit in fits.items()]
+        scale = 1.0
+        if n_outliers and members:
+            scale = _restoring_scale(reference, splits, plain.rows, records.animal_means(records.y - tamed.y))
         details: dict[str, Any] = {
             "weights": {"gblup": round(1 - sum(weights.values()), 3), **weights},
             "outliers_tamed": n_outliers,
+            "scale": scale,
             "learners": [{"method": name, "weight": weights[name], **fit.details} for name, fit in fits.items()],
         }
-        parts += [(weights[name], fit.predictor) for name, fit in fits.items()]
-        return Fit(combine(0.0, parts), details | anchor.details)
+        notices = anchor.notices + [_of_member(name, notice) for name, fit in fits.items() for notice in fit.notices]
+        predictor = combine(0.0, parts).scaled(scale, about=float(np.average(plain.y, weights=plain.weights)))
+        return Fit(predictor, details | anchor.details, notices)
+
+    def _members(self, records: Records) -> dict[str, Member]:
+        if len(records) < FEW_ANIMALS:
+            return {}
+        return ADDITIVE if self.additive_only else ADDITIVE | CURVED
 
 
-def _weights(reference: Reference, records: Records, members: dict[str, Member]) -> dict[str, float]:
+def _of_member(name: str, notice: Notice) -> Notice:
+    return replace(notice, text=f"In auto's member {name}, which can also be trained alone: {notice.text}")
+
+
+def _weights(reference: Reference, splits: Splits, members: dict[str, Member]) -> dict[str, float]:
     """Regress GBLUP's held-out errors on the members' differences from it, between 0 and 1 and under their priors."""
     if not members:
         return {}
-    splits = inner_splits(records, N_FOLDS)
-    splits = splits[: 1 + ENOUGH_HELD_OUT * N_FOLDS // len(records)]
     y, precisions = held_out_records(splits)
-    trials = [Gblup(), *(member.trial for member in members.values())]
-    y, gblup, *others = np.sqrt(precisions) * [y, *(held_out(trial, reference, splits) for trial in trials)]
-    errors, differences = y - gblup, np.column_stack(others) - gblup[:, None]
+    root = np.sqrt(precisions)
+    gblup = root * held_out(Gblup(), reference, splits)
+    errors = root * y - gblup
+    trials = np.column_stack([root * held_out(member.trial, reference, splits) for member in members.values()])
+    differences = trials - gblup[:, None]
     differences -= np.outer(gblup, gblup @ differences) / (gblup @ gblup or 1)  # A mere change of scale is no merit.
     belief = errors.std() / PRIOR_SPREAD
     design = np.vstack([differences, belief * np.eye(len(members))])
     target = np.r_[errors, [belief * member.prior for member in members.values()]]
-    return dict(zip(members, lsq_linear(design, target, (0, 1), method="bvls").x.round(3).tolist(), strict=True))
+    weights = lsq_linear(design, target, (0, 1), method="bvls").x
+    return dict(zip(members, weights.round(3).tolist(), strict=True))
+
+
+def _restoring_scale(reference: Reference, splits: Splits, animals: np.ndarray, clipped_off: np.ndarray) -> float:
+    """Return the factor that brings predictions of the tamed records to the scale of the records themselves.
+
+    In a skewed trait, better animals have a longer tail too, so what was clipped off follows the predictions. The
+    factor is 1 plus that slope on held-out predictions, shrunk by its own error: a few wild records leave it near 1.
+    """
+    precisions = held_out_records(splits)[1]
+    root = np.sqrt(precisions)
+    tested = np.concatenate([test.rows for _, test in splits])
+    lost = root * clipped_off[np.searchsorted(animals, tested)]
+    estimate = slope(lost, root * held_out(Gblup(), reference, splits))
+    belief = SCALE_SPREAD**2 / (SCALE_SPREAD**2 + estimate.error**2)
+    return float(np.clip(1 + belief * estimate.value, *SCALE_BOUNDS))

@@ -5,6 +5,8 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
+from app.contracts.notices import Notice
+from app.contracts.summaries import Predicts
 from app.core.methods.predictor import Predictor
 from app.core.phenotypes.records import Records
 from app.core.relationships.reference import Reference
@@ -14,7 +16,7 @@ from app.core.relationships.reference import Reference
 class Fit:
     predictor: Predictor
     details: dict[str, Any] = field(default_factory=dict)  # What the method chose, ready for JSON.
-    warnings: list[str] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
     settled: "Method | None" = None  # The method with its tuning done, if it tunes.
 
 
@@ -29,6 +31,10 @@ class Method(BaseModel):
     def additive(self) -> bool:
         """Whether predictions are linear in the calls, and so pass to offspring."""
         return True
+
+    @property
+    def predicts(self) -> Predicts:
+        return "additive" if self.additive else "total_genetic"
 
     @property
     def needs_gram(self) -> bool:

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from app.core.genotypes import packed
-from app.core.genotypes.centred import Centred, decode
+from app.core.genotypes.centred import Centred
+from app.core.genotypes.decoding import decode
 from app.core.kernels.parallel import aligned_zeros, inlined, kernel
 from app.core.kernels.simd import LANES, load, splat, store, total
 

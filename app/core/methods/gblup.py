@@ -4,7 +4,6 @@ from typing import ClassVar
 
 from app.core.methods.base import Fit, Method
 from app.core.methods.predictor import from_relatives
-from app.core.mixed.animal_model import animal_model
 from app.core.mixed.multi_trait import multi_trait
 from app.core.phenotypes.records import Records
 from app.core.relationships.reference import Reference
@@ -16,9 +15,8 @@ class Gblup(Method):
     takes_helpers: ClassVar[bool] = True
 
     def fit(self, reference: Reference, records: Records) -> Fit:
-        if records.helpers:
-            joint = multi_trait(reference, records)
-            predictor = from_relatives(reference, joint.mean, joint.animals, joint.unit * joint.solution.dual(0))
-            return Fit(predictor, {"genetic_correlations": joint.genetic_correlations})
-        solution = animal_model(reference, records).solution
-        return Fit(from_relatives(reference, solution.coefficients[0], records.animals, solution.dual(0)))
+        joint = multi_trait(reference, records)
+        solution = joint.solution
+        predictor = from_relatives(reference, solution.coefficients[0], joint.traits.animals, solution.dual(0))
+        details = {"genetic_correlations": joint.genetic_correlations} if records.helpers else {}
+        return Fit(predictor, details, solution.notices)

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from app.contracts.notices import NOT_CONVERGED, Notice
 from app.core.kernels.parallel import in_parallel, kernel
 from app.core.methods.base import Fit, Method
 from app.core.methods.columns import Columns, columns_of, dot, padded, subtract
@@ -55,15 +56,18 @@ class Sampler(Method):
 
     def fit(self, reference: Reference, records: Records) -> Fit:
         records = corrected(reference, records)
-        z, weights = reference.z.take(records.rows), records.weights / records.weights.mean()
+        z = reference.z.take(records.rows)
+        weights = records.weights / records.weights.mean()
         mean = np.average(records.y, weights=weights)
         unit = np.sqrt(np.average((records.y - mean) ** 2, weights=weights)) or 1.0
-        columns, y = columns_of(z, weights), (records.y - mean) / unit
+        columns = columns_of(z, weights)
+        y = (records.y - mean) / unit
         chains = in_parallel(lambda c: self._chain(columns, y, [records.seed, c]), range(N_CHAINS))
         effects, traces = (np.array(part) for part in zip(*chains, strict=True))
 
         fitted = np.array([z.times(chain) for chain in effects])
-        agreement, r_hat = float(np.corrcoef(fitted)[0, 1]), _split_r_hat(traces[:, :, 0])
+        agreement = float(np.corrcoef(fitted)[0, 1])
+        r_hat = _split_r_hat(traces[:, :, 0])
         converged = bool(r_hat < MAX_R_HAT and agreement > MIN_AGREEMENT)
         details = {
             "iterations": self.iterations,
@@ -73,21 +77,29 @@ class Sampler(Method):
             "residual_variance": float(unit**2 * traces[:, :, 0].mean()),
             "share_with_effect": float(traces[:, :, 1].mean()),
         }
-        warnings = [
-            f"The sampler's chains have not converged (R-hat {r_hat:.2f}, GEBVs of the chains correlate "
-            f"{agreement:.3f}); train again with more `iterations`."
-        ] * (not converged)
+        notices = []
+        if not converged:
+            text = (
+                f"The sampler's chains have not converged (R-hat {r_hat:.2f}, GEBVs of the chains correlate "
+                f"{agreement:.3f}); train again with more `iterations`."
+            )
+            notices.append(Notice.for_all(NOT_CONVERGED, text))
         intercept = mean - unit * np.average(fitted.mean(axis=0), weights=weights)
-        return Fit(Predictor(intercept, [MarkerEffects(unit * effects.mean(axis=0))]), details, warnings)
+        return Fit(Predictor(intercept, [MarkerEffects(unit * effects.mean(axis=0))]), details, notices)
 
     def _chain(self, columns: Columns, y: np.ndarray, seed: list[int]) -> tuple[np.ndarray, np.ndarray]:
         """Return the posterior mean effects, and (σ²e, share of markers with an effect) after the burn-in."""
-        rng, n, n_markers = np.random.default_rng(seed), len(y), len(columns.squares)
+        rng = np.random.default_rng(seed)
+        n, n_markers = len(y), len(columns.squares)
         burn_in = self.iterations // 3 if self.burn_in is None else self.burn_in
         total = 0.4 * n / max(columns.squares.mean(), 1e-9)  # Starts from a heritability of 0.4.
-        prior, residual_variance, weights = self.start(n_markers, total), 0.6, columns.weights[:n]
-        effects, sums, classes = np.zeros(n_markers), np.zeros(n_markers), np.zeros(n_markers, np.int64)
-        residuals, trace = padded(weights * y), []
+        prior = self.start(n_markers, total)
+        residual_variance = 0.6
+        weights = columns.weights[:n]
+        effects, sums = np.zeros((2, n_markers))
+        classes = np.zeros(n_markers, np.int64)
+        residuals = padded(weights * y)
+        trace = []
         for iteration in range(self.iterations):
             if iteration == burn_in:
                 sums[:] = 0

@@ -1,5 +1,6 @@
 """The single learners, and how a request names one inside self-training or a stack."""
 
+import re
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -33,10 +34,19 @@ def build(table: dict[str, type[Method]], name: str, options: dict[str, Any]) ->
     try:
         return table[name](**options)
     except ValidationError as error:
-        faults = "; ".join(f"{'.'.join(map(str, ['options', *e['loc']]))}: {e['msg']}" for e in error.errors())
-        raise ValueError(
-            f"{faults}. The options of {name} are: {', '.join(table[name].model_fields) or 'none'}"
-        ) from None
+        options = ", ".join(table[name].model_fields) or "none"
+        raise ValueError(f"{_faults(error)}. The options of {name} are: {options}") from None
+
+
+def _faults(error: ValidationError) -> str:
+    """An option of several types fails once for each, under that type's name in pydantic, which tells users nothing."""
+    by_option: dict[str, list[str]] = {}
+    for fault in error.errors():
+        parts = [str(part) for part in fault["loc"]]
+        if fault["type"] != "extra_forbidden":
+            parts = [part for part in parts if re.fullmatch(r"\w+", part)]
+        by_option.setdefault(".".join(["options", *parts]), []).append(fault["msg"].removeprefix("Value error, "))
+    return "; ".join(f"{option}: {', or '.join(messages)}" for option, messages in by_option.items())
 
 
 class Learner(BaseModel):

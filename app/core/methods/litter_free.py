@@ -6,10 +6,11 @@ from app.core.genotypes import packed
 from app.core.genotypes.centred import Centred
 from app.core.methods.base import Fit, Method
 from app.core.methods.predictor import from_relatives
-from app.core.mixed.animal_model import fit_with_effects
+from app.core.mixed.traits import Traits
 from app.core.phenotypes.records import Records
 from app.core.relationships.gram import gram
 from app.core.relationships.reference import Reference
+from app.core.relationships.relationship import Dense
 
 N_MARKERS = 8000
 
@@ -23,10 +24,11 @@ class LitterFree(Method):
     def fit(self, reference: Reference, records: Records) -> Fit:
         D = gram(_heterozygosity(reference.z.take(records.animals)))
         D /= np.diag(D).mean() or 1
-        solution = fit_with_effects(records, [reference.gram(records.animals), D, D * D])
+        solution = Traits([records]).fit([reference.among(records.animals), Dense(D), Dense(D * D)])
         variances = (float(variance[0, 0]) for variance in solution.variances)
         details = dict(zip(["additive_variance", "dominance_variance", "litter_variance"], variances, strict=False))
-        return Fit(from_relatives(reference, solution.coefficients[0], records.animals, solution.dual(0)), details)
+        predictor = from_relatives(reference, solution.coefficients[0], records.animals, solution.dual(0))
+        return Fit(predictor, details, solution.notices)
 
 
 def _heterozygosity(z: Centred) -> Centred:

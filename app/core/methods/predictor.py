@@ -48,9 +48,11 @@ class Gaussian:
     weights: np.ndarray
 
     def __call__(self, animals: Scored) -> np.ndarray:
-        products, lengths = animals.relationships(self.rows).astype(float), animals.diagonal
+        products = animals.relationships(self.rows).astype(float)
+        lengths = animals.diagonal
         if self.basis is not None:
-            products, lengths = products @ self.basis, np.einsum("ij,ij->i", products, products)
+            lengths = np.einsum("ij,ij->i", products, products)
+            products = products @ self.basis
         return np.exp(self.gamma * (2 * products - self.lengths - lengths[:, None])) @ self.weights
 
 
@@ -119,6 +121,10 @@ class Predictor:
     def column(self, index: int) -> "Predictor":
         parts = [replace(part, weights=part.weights[:, index].copy()) for part in self.parts]
         return Predictor(float(self.intercept[index]), parts)
+
+    def scaled(self, factor: float, *, about: float) -> "Predictor":
+        """Multiply the predictions' distances from a value."""
+        return combine((1 - factor) * about, [(factor, self)])
 
     def collapsed(self, reference: Reference) -> "Predictor":
         """Merge the linear parts into one set of marker effects."""

@@ -7,9 +7,11 @@ from pydantic import Field
 from app.core.methods.base import Fit, Method
 from app.core.methods.features import Features
 from app.core.methods.predictor import Predictor
-from app.core.mixed.animal_model import corrected, fit_with_effects
+from app.core.mixed.animal_model import corrected
+from app.core.mixed.traits import Traits
 from app.core.phenotypes.records import Records
 from app.core.relationships.reference import Reference
+from app.core.relationships.relationship import Dense
 
 
 class Rkhs(Method):
@@ -30,8 +32,8 @@ class Rkhs(Method):
     def fit(self, reference: Reference, records: Records) -> Fit:
         records = corrected(reference, records)
         features = Features(reference, records.animals, "markers")
-        solution = fit_with_effects(records, [features.kernel(gamma) for gamma in self.gammas])
+        solution = Traits([records]).fit([Dense(features.kernel(gamma)) for gamma in self.gammas])
         parts = [features.part(gamma, solution.dual(k)) for k, gamma in enumerate(self.gammas)]
         *kernels, residual = (float(variance[0, 0]) for variance in solution.variances)
         details = {"gammas": self.gammas, "kernel_variances": kernels, "residual_variance": residual}
-        return Fit(Predictor(solution.coefficients[0], parts), details)
+        return Fit(Predictor(solution.coefficients[0], parts), details, solution.notices)

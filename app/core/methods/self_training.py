@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
+from app.contracts.notices import Notice
 from app.core.errors import InputError
 from app.core.methods.base import Fit, Method
 from app.core.methods.held_out import held_out, held_out_records
@@ -66,9 +67,12 @@ class SelfTraining(Method):
 
     def fit(self, reference: Reference, records: Records) -> Fit:
         records = corrected(reference, records)
-        pool, teacher = self._pool(reference, records), (self.teacher or self.base).build()
-        splits, taught = inner_splits(records), teacher.fit(reference, records)
-        candidates, inner_teacher = reference.candidates(pool), taught.settled or teacher
+        pool = self._pool(reference, records)
+        teacher = (self.teacher or self.base).build()
+        splits = inner_splits(records)
+        taught = teacher.fit(reference, records)
+        candidates = reference.candidates(pool)
+        inner_teacher = taught.settled or teacher
         labels = taught.predictor(candidates)
         # Tuning scores measured animals only, against labels from a teacher that did not see them.
         inner_labels = [inner_teacher.fit(reference, train).predictor(candidates) for train, _ in splits]
@@ -89,17 +93,15 @@ class SelfTraining(Method):
             count, fit, curve = self._search(reference, counts, student)
         else:
             count, fit = self.pseudo_labelled, student(self.pseudo_labelled)[0]
-        warnings = list(fit.warnings)
+        notices = fit.notices + taught.notices
         if count == 0:
-            warnings.append(
-                "No number of pseudo-labelled animals beat the base learner, so the model is the base alone."
-            )
+            text = "No number of pseudo-labelled animals beat the base learner, so the model is the base alone."
+            notices.append(Notice("base_alone", text))
         if len(records) < FEW_RECORDS:
-            warnings.append(
-                f"{len(records)} measured animals are too few for self-training; it needs about {FEW_RECORDS}."
-            )
+            text = f"{len(records)} measured animals are too few for self-training; it needs about {FEW_RECORDS}."
+            notices.append(Notice("few_records", text))
         details = {"pseudo_labelled": count, "base": self.base.method, "learner": fit.details, "curve": curve}
-        return Fit(fit.predictor, details, warnings)
+        return Fit(fit.predictor, details, notices)
 
     def _pool(self, reference: Reference, records: Records) -> np.ndarray:
         pool = records.unrecorded[: self.n_pseudo_labelled]
@@ -110,7 +112,7 @@ class SelfTraining(Method):
 
     def _enlarged(self, records: Records, rows: np.ndarray, labels: np.ndarray) -> Records:
         weights = np.r_[records.weights, np.full(len(rows), self.pseudo_weight * records.weights.mean())]
-        return replace(records, rows=np.r_[records.rows, rows], y=np.r_[records.y, labels], weights=weights)
+        return records.derived(np.r_[records.rows, rows], np.r_[records.y, labels], weights)
 
     def _search(self, reference: Reference, counts: list[int], student: Any) -> tuple[int, Fit, list[dict[str, Any]]]:
         """Take the smallest count within one paired standard error of the best, or follow the `min_gain` rule."""

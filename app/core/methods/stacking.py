@@ -44,7 +44,8 @@ class Stacking(Method):
 
     def fit(self, reference: Reference, records: Records) -> Fit:
         records = corrected(reference, records)
-        splits, fits = inner_splits(records, self.folds), [member.fit(reference, records) for member in self.members]
+        splits = inner_splits(records, self.folds)
+        fits = [member.fit(reference, records) for member in self.members]
         settled = [fit.settled or member for fit, member in zip(fits, self.members, strict=True)]
         X = np.column_stack([held_out(method, reference, splits) for method in settled])
         y, precisions = held_out_records(splits)
@@ -62,4 +63,4 @@ class Stacking(Method):
         names = [learner.method for learner in self.learners]
         names = [name if names.count(name) == 1 else f"{name}_{k}" for k, name in enumerate(names, 1)]
         details = {"meta": self.meta, "weights": dict(zip(names, weights.tolist(), strict=True)), "learners": members}
-        return Fit(predictor, details, [warning for fit in fits for warning in fit.warnings])
+        return Fit(predictor, details, [notice for fit in fits for notice in fit.notices])

@@ -2,34 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy import sparse
 
-from app.core.mixed.reml import Solution, fit_reml
-from app.core.mixed.system import Term
-from app.core.phenotypes.records import Effect, Records
-from app.core.relationships.reference import Reference
-
-
-def fixed_design(effects: tuple[Effect, ...], n_records: int) -> sparse.csr_array:
-    """Return X: the mean, then each fixed effect and covariate. A class's first level is its baseline, and is 0."""
-    blocks = [sparse.csr_array(np.ones((n_records, 1)))]
-    for effect in effects:
-        if effect.kind != "random":
-            baseline = np.argmax(effect.counts > 0) if effect.kind == "fixed" else -1
-            blocks.append(effect.design @ sparse.diags_array(1.0 * (np.arange(len(effect.levels)) != baseline)))
-    return sparse.hstack(blocks, format="csr")
-
-
-def fit_with_effects(records: Records, kernels: list[Any]) -> Solution:
-    """Fit genetic terms with the given covariances among `records.animals`, beside all of the records' effects."""
-    terms = [Term([records.by_animal], K) for K in kernels]
-    terms += [Term([effect.design]) for effect in records.effects if effect.kind == "random"]
-    terms += [Term([records.by_animal])] * records.repeated
-    return fit_reml(records.y, fixed_design(records.effects, len(records)), [*terms, Term.residual(records.weights)])
+from app.core.mixed.reml import Solution
+from app.core.mixed.traits import Traits
+from app.core.phenotypes.records import Records
+from app.core.relationships.reference import Kinship
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +43,8 @@ class AnimalModel:
     @cached_property
     def estimates(self) -> list[np.ndarray]:
         """Each effect's estimate by level, in the order of `records.effects`."""
-        terms, fixed = iter(range(1, len(self.variances))), iter(self._by_fixed_effect(self.solution.coefficients))
+        terms = iter(range(1, len(self.variances)))
+        fixed = iter(self._by_fixed_effect(self.solution.coefficients))
         return [self.solution.dual(next(terms)) if e.kind == "random" else next(fixed) for e in self.records.effects]
 
     @property
@@ -91,21 +71,19 @@ class AnimalModel:
         records = self.records
         weights = 1 / (self.permanent_variance / self.variances[-1] + 1 / (records.by_animal.T @ records.weights))
         y = records.animal_means(self.net_of_effects(records))
-        return replace(records, rows=records.animals, y=y, weights=weights, effects=())
+        return records.derived(records.animals, y, weights)
 
 
-_fitted: WeakKeyDictionary[Records, AnimalModel] = WeakKeyDictionary()
+def animal_model(kinship: Kinship, records: Records) -> AnimalModel:
+    """Fit the records without their helper traits, once however many learners ask."""
+    return kinship.fitted(_fit, records)
 
 
-def animal_model(reference: Reference, records: Records) -> AnimalModel:
-    """Fit the records, once however many learners ask."""
-    if records not in _fitted:
-        solution = fit_with_effects(records, [reference.covariance(records.animals)])
-        solution.terms[0] = Term([records.by_animal])  # Lets go of the fold's copy of G.
-        _fitted[records] = AnimalModel(replace(records), solution)  # A copy, or the entry would keep its own key alive.
-    return _fitted[records]
+def _fit(kinship: Kinship, records: Records) -> AnimalModel:
+    solution = Traits([records]).fit([kinship.among(records.animals)])
+    return AnimalModel(replace(records), solution)  # A copy, or the fit would keep its own key alive.
 
 
-def corrected(reference: Reference, records: Records) -> Records:
+def corrected(kinship: Kinship, records: Records) -> Records:
     """Return records for a learner that takes no effects and no repeats."""
-    return animal_model(reference, records).corrected if records.effects or records.repeated else records
+    return animal_model(kinship, records).corrected if records.effects or records.repeated else records

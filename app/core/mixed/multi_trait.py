@@ -1,33 +1,26 @@
-"""Multi-trait GBLUP: genetic values ~ N(0, Σg ⊗ G) and residuals ~ N(0, Σe ⊗ I), with any pattern of records.
+"""A trait with its helpers: genetic values ~ N(0, Σg ⊗ G), and likewise each other term, with any pattern of records.
 
-Each trait is first corrected for its effects by its own animal model, so the joint fit has only a mean for each trait.
+All traits' effects are fitted in the one model. Records corrected beforehand would pass for more than they are worth.
 """
 
-from dataclasses import dataclass
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from app.core.mixed.animal_model import corrected
-from app.core.mixed.reml import Solution, fit_reml
-from app.core.mixed.system import Term
-from app.core.phenotypes.records import Records, incidence
-from app.core.relationships.reference import Reference
+from app.core.mixed.animal_model import animal_model
+from app.core.mixed.reml import Solution
+from app.core.mixed.traits import Traits
+from app.core.phenotypes.records import Records
+from app.core.relationships.reference import Kinship
 
 MIN_HELPER_RECORDS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class MultiTrait:
-    """The target is trait 0. Traits are standardised; `mean` and `unit` restore the target's scale."""
-
     helpers: list[str]
-    animals: np.ndarray  # Reference rows with a record of any trait.
-    rows: np.ndarray  # Each record's reference row,
-    traits: np.ndarray  # and its trait.
+    traits: Traits
     solution: Solution
-    mean: float
-    unit: float
 
     @property
     def genetic_correlations(self) -> dict[str, float]:
@@ -36,31 +29,20 @@ class MultiTrait:
         return dict(zip(self.helpers, correlations[1:].tolist(), strict=True))
 
 
-_fitted: WeakKeyDictionary[Records, MultiTrait] = WeakKeyDictionary()
+def multi_trait(kinship: Kinship, records: Records) -> MultiTrait:
+    """Fit the records with any helper traits, once however many learners ask."""
+    return kinship.fitted(_fit, records)
 
 
-def multi_trait(reference: Reference, records: Records) -> MultiTrait:
-    """Fit the records with their helper traits, once however many learners ask."""
-    if records not in _fitted:
-        _fitted[records] = _fit(reference, records)
-    return _fitted[records]
+def _fit(kinship: Kinship, records: Records) -> MultiTrait:
+    helpers = {name: helper for name, helper in records.helpers.items() if _is_usable(helper)}
+    traits = Traits([replace(records), *helpers.values()])  # A copy, or the fit would keep its own key alive.
+    if not helpers:
+        return MultiTrait([], traits, animal_model(kinship, records).solution)
+    return MultiTrait(list(helpers), traits, traits.fit([kinship.among(traits.animals)]))
 
 
-def _fit(reference: Reference, records: Records) -> MultiTrait:
-    helpers = {name: h for name, h in records.helpers.items() if len(h.animals) >= MIN_HELPER_RECORDS and np.ptp(h.y)}
-    parts = [corrected(reference, part) for part in (records, *helpers.values())]
-    rows = np.concatenate([part.rows for part in parts])
-    traits = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-    y = np.concatenate([(part.y - part.y.mean()) / part.y.std() for part in parts])
-    weights = np.concatenate([part.weights / part.weights.mean() for part in parts])
-    animals, codes = np.unique(rows, return_inverse=True)
-    genetic = [incidence(codes, len(animals), 1.0 * (traits == t)) for t in range(len(parts))]
-    residual = [incidence(codes, len(animals), (traits == t) / np.sqrt(weights)) for t in range(len(parts))]
-    solution = fit_reml(
-        y, incidence(traits, len(parts)), [Term(genetic, reference.covariance(animals)), Term(residual)]
-    )
-    solution.terms[0] = Term(genetic)  # Lets go of the fold's copy of G.
-    unit = float(parts[0].y.std())
-    return MultiTrait(
-        list(helpers), animals, rows, traits, solution, parts[0].y.mean() + unit * solution.coefficients[0], unit
-    )
+def _is_usable(helper: Records) -> bool:
+    """A fold may leave a helper too few records, or all of one value."""
+    n_levels = sum(np.count_nonzero(effect.counts) for effect in helper.effects if effect.kind != "random")
+    return len(helper.animals) >= MIN_HELPER_RECORDS and len(helper) > n_levels + 1 and np.ptp(helper.y) > 0

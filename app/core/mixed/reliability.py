@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
+from app.core.genotypes.centred import Centred
 from app.core.kernels.parallel import spans
-from app.core.mixed.animal_model import AnimalModel, animal_model, fixed_design
+from app.core.mixed.animal_model import AnimalModel, animal_model
 from app.core.mixed.cholesky import factorise, forward
-from app.core.mixed.multi_trait import MultiTrait, multi_trait
-from app.core.mixed.system import added
-from app.core.phenotypes.records import Records, incidence
+from app.core.mixed.fixed import independent_columns
+from app.core.mixed.mean_records import MeanRecords, mean_records
+from app.core.mixed.multi_trait import multi_trait
+from app.core.mixed.traits import Traits
+from app.core.phenotypes.records import Records
 from app.core.relationships.reference import Reference, Scored
 
 N_MARKERS = 5000  # The most that marker-space reliabilities use; with more in the model they are approximate.
-MAX_LEVELS = 5000  # A random effect with more classes counts as residual here.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +34,12 @@ class AnimalSpace:
     F: np.ndarray
 
     def __call__(self, animals: Scored) -> np.ndarray:
-        whitened = forward(self.factor, animals.relationships(self.rows) * self.loadings)
-        return (_squares(whitened) - _squares(whitened @ self.F)) / animals.diagonal
+        return self.explained(animals.relationships(self.rows)) / animals.diagonal
+
+    def explained(self, relationships: np.ndarray) -> np.ndarray:
+        """Return c′Pc for each row of relationships to `rows`."""
+        whitened = forward(self.factor, relationships * self.loadings)
+        return _squares(whitened) - _squares(whitened @ self.F)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,81 +61,77 @@ class MarkerSpace:
         return (_squares(Z) - self.inflation * _squares(forward(self.factor, Z))) / self.scale / diagonal
 
 
-def reliability_from_state(state: dict[str, Any]) -> AnimalSpace | MarkerSpace:
+Reliability = AnimalSpace | MarkerSpace
+
+
+def reliability_from_state(state: dict[str, Any]) -> Reliability:
     return MarkerSpace(**state) if "markers" in state else AnimalSpace(**state)
 
 
-def prepare_reliability(reference: Reference, records: Records) -> AnimalSpace | MarkerSpace:
-    """Factorise the mixed model. In marker space helper traits are not counted, which understates reliability."""
-    if not reference.covers(records.animals):
-        return _in_marker_space(reference, animal_model(reference, records))
-    if records.helpers:
-        return _with_helpers(reference, multi_trait(reference, records))
-    noise, N, precision = _animal_means(animal_model(reference, records))
-    factor = factorise(reference.gram(records.animals), noise)
-    return _in_animal_space(records.animals, np.ones(len(noise)), factor, N, precision)
+def prepare_reliability(reference: Reference, records: Records) -> tuple[Reliability, bool]:
+    """Factorise the mixed model, and say whether the result is exact for GBLUP.
 
-
-def _with_helpers(reference: Reference, fit: MultiTrait) -> AnimalSpace:
-    genetic, residual = (variance / fit.solution.variances[0][0, 0] for variance in fit.solution.variances)
-    V = reference.gram(fit.rows) * genetic.astype(np.float32)[fit.traits][:, fit.traits]
-    A = fit.solution.terms[1].designs
-    noise = added(residual[s, t] * A[s] @ A[t].T for s, t in np.ndindex(residual.shape)).tocoo()
-    V[noise.coords] += noise.data
-    factor, means = factorise(V, np.zeros(len(V))), incidence(fit.traits, len(A))
-    return _in_animal_space(fit.rows, genetic[0, fit.traits], factor, means, np.zeros_like(genetic))
-
-
-def _animal_means(model: AnimalModel) -> tuple[np.ndarray, sparse.csr_array, np.ndarray]:
-    """Reduce the model to one mean record an animal, in units that make σ²g 1.
-
-    Return the variance of that mean about g, the mean design N of all effects, and the precision that the effects
-    have already, from their priors and from the differences among an animal's records.
+    In marker space helper traits are not counted, which understates reliability.
     """
-    records, variances = model.records, np.array(model.variances) / model.variances[0]
-    designs = [fixed_design(records.effects, len(records))[:, model.solution.estimable]]
-    priors, noise = [np.zeros(designs[0].shape[1])], variances[-1] / model.corrected.weights
-    for effect, variance in zip((e for e in records.effects if e.kind == "random"), variances[1:], strict=False):
-        if len(effect.levels) > MAX_LEVELS:
-            noise = noise + variance
-        else:
-            designs.append(effect.design)
-            priors.append(np.full(len(effect.levels), 1 / variance))
-    design, W = sparse.hstack(designs, format="csr"), sparse.diags_array(records.weights)
-    N = sparse.diags_array(1 / (records.by_animal.T @ records.weights)) @ records.by_animal.T @ W @ design
-    within = design - records.by_animal @ N
-    return noise, N.tocsr(), (within.T @ W @ within).toarray() / variances[-1] + np.diag(np.concatenate(priors))
+    if reference.covers(records.animals):
+        joint = multi_trait(reference, records)
+        means = mean_records(joint.traits, joint.solution)
+        return in_animal_space(means, reference.gram(means.rows)), means.exact
+    model = animal_model(reference, records)
+    means = mean_records(Traits([records]), model.solution)
+    reliability = in_marker_space(means, reference.z, _freedom(reference.z, model))
+    return reliability, means.exact and not records.helpers and len(reliability.markers) == reference.z.n_markers
 
 
-def _in_animal_space(
-    rows: np.ndarray, loadings: np.ndarray, factor: np.ndarray, N: sparse.csr_array, precision: np.ndarray
-) -> AnimalSpace:
-    whitened = forward(factor, N.T.astype(np.float32).toarray()).astype(float)
-    F = linalg.solve_triangular(linalg.cholesky(whitened @ whitened.T + precision, lower=True), whitened, lower=True)
-    return AnimalSpace(rows, loadings.astype(np.float32), factor, np.ascontiguousarray(F.T, np.float32))
+def in_animal_space(means: MeanRecords, K: np.ndarray) -> AnimalSpace:
+    """`K` is the relationships among `means.rows`."""
+    if len(means.genetic) == 1:
+        factor = factorise(K, means.noise.diagonal())
+    else:
+        V = K * means.genetic.astype(K.dtype)[means.traits][:, means.traits]
+        noise = means.noise.tocoo()
+        V[noise.coords] += noise.data
+        factor = factorise(V, np.zeros(len(V)))
+    estimable = _estimable(means)
+    whitened = forward(factor, means.design[:, estimable].T.astype(np.float32).toarray()).astype(float)
+    root = linalg.cholesky(whitened @ whitened.T + means.precision[np.ix_(estimable, estimable)], lower=True)
+    F = linalg.solve_triangular(root, whitened, lower=True)
+    loadings = means.genetic[0, means.traits].astype(np.float32)
+    return AnimalSpace(means.rows, loadings, factor, np.ascontiguousarray(F.T, np.float32))
 
 
-def _in_marker_space(reference: Reference, model: AnimalModel) -> MarkerSpace:
-    noise, N, precision = _animal_means(model)
-    animals, n_markers = model.records.animals, reference.z.n_markers
-    markers = np.unique(np.linspace(0, n_markers - 1, N_MARKERS).round().astype(int))
-    z, N = reference.z.on_markers(markers), (sparse.diags_array(noise**-0.5) @ N).tocsr()
-    C, NtZ = np.zeros((len(markers),) * 2, np.float32), np.zeros((N.shape[1], len(markers)))
-    for span in spans(len(animals), 8192):
-        Z = z.take(animals[span]).dense() / np.sqrt(z.scale * noise[span, None]).astype(np.float32)
+def in_marker_space(means: MeanRecords, z: Centred, freedom: float) -> MarkerSpace:
+    """For one trait. `freedom` is the genetic term's degrees of freedom in the model with all markers."""
+    noise, n_animals = means.noise.diagonal(), len(means.rows)
+    markers = np.unique(np.linspace(0, z.n_markers - 1, N_MARKERS).round().astype(int))
+    sample = z.on_markers(markers)
+    estimable = _estimable(means)
+    N = (sparse.diags_array(noise**-0.5) @ means.design[:, estimable]).tocsr()
+    C = np.zeros((len(markers), len(markers)), np.float32)
+    NtZ = np.zeros((N.shape[1], len(markers)))
+    for span in spans(n_animals, 8192):
+        Z = sample.take(means.rows[span]).dense() / np.sqrt(sample.scale * noise[span, None]).astype(np.float32)
         C += Z.T @ Z
         NtZ += N[span].T @ Z
-    absorbed = linalg.solve_triangular(linalg.cholesky((N.T @ N).toarray() + precision, lower=True), NtZ, lower=True)
+    root = linalg.cholesky((N.T @ N).toarray() + means.precision[np.ix_(estimable, estimable)], lower=True)
+    absorbed = linalg.solve_triangular(root, NtZ, lower=True)
     C -= absorbed.T @ absorbed
-    factor, inflation = factorise(C, np.ones(len(C))), 1.0
-    if len(markers) < n_markers:
-        # Leave-one-out PEV is proportional to d / (n − d), d being the genetic term's degrees of freedom. At the REML
-        # estimates, d = |marker effects|² / their variance.
-        effects = reference.z.take(animals).transposed_times(model.solution.dual(0))
-        full = effects @ effects / reference.z.scale / model.variances[0]
+    factor = factorise(C, np.ones(len(C)))
+    inflation = 1.0
+    if len(markers) < z.n_markers:  # Leave-one-out PEV is proportional to d / (n − d), for d degrees of freedom.
         sampled = len(markers) - _squares(forward(factor, np.eye(len(markers), dtype=np.float32))).sum()
-        inflation = full / (len(animals) - full) * (len(animals) - sampled) / sampled
-    return MarkerSpace(np.empty(0, int), markers, z.scale, factor, float(inflation))
+        inflation = freedom / (n_animals - freedom) * (n_animals - sampled) / sampled
+    return MarkerSpace(np.empty(0, int), markers, sample.scale, factor, float(inflation))
+
+
+def _freedom(z: Centred, model: AnimalModel) -> float:
+    """At the REML estimates, the genetic term's degrees of freedom are |marker effects|² / their variance."""
+    effects = z.take(model.records.animals).transposed_times(model.solution.dual(0))
+    return effects @ effects / z.scale / model.variances[0]
+
+
+def _estimable(means: MeanRecords) -> np.ndarray:
+    return independent_columns((means.design.T @ means.design).toarray() + means.precision)[0]
 
 
 def _squares(rows: np.ndarray) -> np.ndarray:

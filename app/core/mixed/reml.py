@@ -1,37 +1,74 @@
 """Restricted maximum likelihood: the one entry to the mixed-model core."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
+from app.contracts.notices import NOT_CONVERGED, Notice
+from app.core.mixed import solvers
 from app.core.mixed.average_information import fit_terms
+from app.core.mixed.fixed import FixedDesign
 from app.core.mixed.spectral import fit_one_term
-from app.core.mixed.system import System, Term, added
+from app.core.mixed.system import Estimate, System, Term, added, lower_triangles
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    terms: list[Term]
-    variances: list[np.ndarray]  # Each term's Σ, (n_traits, n_traits).
-    sampling_covariance: np.ndarray  # Of the lower triangles of `variances`, in order.
+    terms: list[Term]  # Without their K, which may be a fold's own copy of G.
+    variances: list[np.ndarray]  # Each term's Σ, over its traits.
+    sampling_covariance: np.ndarray  # Of the lower triangles of `variances`, in order; 0 if they were given.
     coefficients: np.ndarray  # b; 0 for a column of X that depends on the others.
     estimable: np.ndarray  # False for those columns.
     Py: np.ndarray
+    converged: bool
 
-    def dual(self, term: int, trait: int = 0) -> np.ndarray:
-        """Return a, one value a level, such that Ka is the term's BLUP. For the residual, a / √weight is."""
+    @property
+    def notices(self) -> list[Notice]:
+        if self.converged:
+            return []
+        text = (
+            "The mixed model had not converged when it reached its limit of iterations, so the variances and the GEBVs "
+            "may be off. Train again with fewer random effects or helper traits."
+        )
+        return [Notice.for_all(NOT_CONVERGED, text)]
+
+    def dual(self, term: int) -> np.ndarray:
+        """Return a, one value a level, such that Ka is the BLUP of the term for its first trait.
+
+        For the residual, a / √weight is.
+        """
         designs = self.terms[term].designs
-        return added(v * (A.T @ self.Py) for v, A in zip(self.variances[term][trait], designs, strict=True))
+        return added(v * (A.T @ self.Py) for v, A in zip(self.variances[term][0], designs, strict=True))
 
 
-def fit_reml(y: np.ndarray, X: sparse.csr_array, terms: list[Term]) -> Solution:
-    """Fit y = Xb + Σ terms. The last term is the residual; X is (n_records, n_columns) and may be of any rank."""
-    system = System(y, X, terms)
-    one_term = len(terms) == 2 and len(terms[0].designs) == 1
-    variances, information, Py = (fit_one_term if one_term else fit_terms)(system)
-    coefficients = np.zeros(X.shape[1])
-    coefficients[system.columns] = system.regress(system.y - system.covariance_times(variances, Py))[:, 0]
-    estimable = np.isin(np.arange(X.shape[1]), system.columns)
-    sampling_covariance = np.linalg.pinv(information, hermitian=True)
-    return Solution(terms, variances, sampling_covariance, coefficients, estimable, system.scaling * Py[:, 0])
+def fit_reml(y: np.ndarray, fixed: FixedDesign, terms: list[Term], given: list[np.ndarray] | None = None) -> Solution:
+    """Fit y = Xb + Σ terms, the last term being the residual. If each term's Σ is `given`, only solve."""
+    system = System(y, fixed, terms)
+    if given is not None:
+        estimate = _solve(
+            system, [variance / unit for variance, unit in zip(given, system.variance_units, strict=True)]
+        )
+    elif len(terms) == 2 and len(terms[0].designs) == 1:
+        estimate = fit_one_term(system)
+    else:
+        estimate = fit_terms(system)
+    record_units = system.units[system.traits, None]
+    fixed_part = record_units * (system.y - system.covariance_times(estimate.variances, estimate.Py))
+    coefficients = np.zeros(fixed.X.shape[1])
+    coefficients[system.fixed.columns] = system.fixed.regress(fixed_part)[:, 0]
+    units = lower_triangles(system.variance_units)
+    return Solution(
+        terms=[replace(term, K=None) for term in terms],
+        variances=[variance * unit for variance, unit in zip(estimate.variances, system.variance_units, strict=True)],
+        sampling_covariance=np.linalg.pinv(estimate.information, hermitian=True) * np.outer(units, units),
+        coefficients=coefficients,
+        estimable=np.isin(np.arange(len(coefficients)), system.fixed.columns),
+        Py=system.scaling * (estimate.Py / record_units)[:, 0],
+        converged=estimate.converged,
+    )
+
+
+def _solve(system: System, variances: list[np.ndarray]) -> Estimate:
+    Py, converged = solvers.solve(system, variances, system.residuals, tolerance=solvers.SOLVED)
+    n_parameters = len(lower_triangles(variances))
+    return Estimate(variances, np.zeros((n_parameters, n_parameters)), Py, converged)

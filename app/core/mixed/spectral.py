@@ -11,43 +11,46 @@ Both parts are sums over a spectrum, and one Lanczos run gives a quadrature for 
 import numpy as np
 from scipy import linalg, optimize
 
-from app.core.mixed.system import System
+from app.core.mixed.system import Estimate, System, added
 
 EXACT_SIZE = 2000  # Up to this size the first sum uses exact eigenvalues; past it, random probes.
 BOUNDS = (1e-4, 0.995)
 MAX_STEPS = 1000
 SETTLED = 1e-2  # Residual at which the quadrature, whose error is its square, is good enough.
 SOLVED = 1e-4
+BLOCK = 16
 
 Spectrum = tuple[np.ndarray, np.ndarray]  # Nodes and weights.
 
 
-def fit_one_term(system: System) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
-    """Return the two variances, their information matrix, and Py."""
-    eigenvalues = _exact_spectrum(system)
-    run = _Lanczos(system, system.residuals if eigenvalues else np.hstack([system.residuals, system.probes()]))
+def fit_one_term(system: System) -> Estimate:
+    traces = _exact_spectrum(system)
+    traces_are_final = traces is not None
+    run = _Lanczos(system, system.residuals if traces_are_final else np.hstack([system.residuals, system.probes()]))
     while True:
-        for _ in range(3 + len(run.basis) // 32):
+        for _ in range(3 + run.n_steps // 32):
             run.step()
-        traces, data = eigenvalues or run.probe_spectrum(), run.spectrum(0)
-        h, scale = _maximise(traces, data, system.freedom)
-        Py, residual = run.solve(h)
-        if residual < SOLVED or len(run.basis) > MAX_STEPS:
+        if traces is None or not traces_are_final:
+            traces = run.probe_spectrum()
+        h, scale = _maximise(traces, run.spectrum(0), system.freedom)
+        coordinates, residual = run.solve(h)
+        if residual < SOLVED or run.n_steps > MAX_STEPS:
             break
-        if residual < SETTLED and not eigenvalues:
-            eigenvalues = traces
+        if residual < SETTLED and not traces_are_final:
+            traces_are_final = True
             run.drop_probes()
     nodes, weights = traces
     derivatives = np.array([nodes, np.ones_like(nodes)]) / (scale * (h * nodes + 1 - h))
+    information = (derivatives * weights) @ derivatives.T / 2
     variances = [np.array([[scale * share]]) for share in (h, 1 - h)]
-    return variances, (derivatives * weights) @ derivatives.T / 2, Py / scale
+    return Estimate(variances, information, run.vector(coordinates) / scale, converged=residual < SETTLED)
 
 
 def _exact_spectrum(system: System) -> Spectrum | None:
     term = system.terms[0]
     A = term.designs[0]
     if term.K is None and A.shape[1] <= EXACT_SIZE:  # A′MA has the nonzero eigenvalues of MAA′M.
-        nodes = linalg.eigvalsh((A.T @ A).toarray() - (A.T @ system.X) @ system.regress(A.toarray()))
+        nodes = linalg.eigvalsh((A.T @ A).toarray() - (A.T @ system.fixed.X) @ system.fixed.regress(A.toarray()))
     elif system.has_matrices and len(system.y) <= EXACT_SIZE:
         nodes = linalg.eigvalsh(system.project(system.project(term.dense()).T).astype(np.float32), check_finite=False)
     else:
@@ -74,28 +77,40 @@ class _Lanczos:
     """Lanczos recurrences on MKM, side by side from y (column 0) and from each probe."""
 
     def __init__(self, system: System, starts: np.ndarray) -> None:
-        self.system, self.norms = system, np.linalg.norm(starts, axis=0)
-        self.current, self.previous = starts / self.norms, np.zeros_like(starts)
+        self.system = system
+        self.norms = np.linalg.norm(starts, axis=0)
+        self.current = starts / self.norms
+        self.previous = np.zeros_like(starts)
         self.diagonal: list[np.ndarray] = []
         self.below = [np.zeros(starts.shape[1])]
-        self.basis: list[np.ndarray] = []
+        self.n_steps = 0
+        self.blocks: list[np.ndarray] = []  # The basis from y, in blocks of rows so that it is never copied.
 
     def step(self) -> None:
-        self.basis.append(self.current[:, 0].copy())
+        if self.n_steps % BLOCK == 0:
+            self.blocks.append(np.zeros((BLOCK, len(self.current))))
+        self.blocks[-1][self.n_steps % BLOCK] = self.current[:, 0]
+        self.n_steps += 1
         following = self.system.terms[0].times(np.ones((1, 1)), self.current) - self.below[-1] * self.previous
         self.diagonal.append(np.einsum("ij,ij->j", following, self.current))
         following = self.system.project(following - self.diagonal[-1] * self.current)
-        basis = np.array(self.basis)  # Rounding brings back directions already found, and they would cost steps.
-        following[:, 0] -= (basis @ following[:, 0]) @ basis
+        from_y = following[:, 0].copy()
+        for block in self.blocks:  # Rounding brings back directions already found, and they would cost steps.
+            from_y -= (block @ from_y) @ block
+        following[:, 0] = from_y
         self.below.append(np.sqrt(np.einsum("ij,ij->j", following, following)))
-        self.previous, self.current = self.current, following / np.where(self.below[-1] > 1e-9, self.below[-1], np.inf)
+        self.previous = self.current
+        self.current = following / np.where(self.below[-1] > 1e-9, self.below[-1], np.inf)
 
     def drop_probes(self) -> None:
-        self.current, self.previous = self.current[:, :1], self.previous[:, :1]
-        self.diagonal, self.below = [row[:1] for row in self.diagonal], [row[:1] for row in self.below]
+        self.current = self.current[:, :1]
+        self.previous = self.previous[:, :1]
+        self.diagonal = [row[:1] for row in self.diagonal]
+        self.below = [row[:1] for row in self.below]
 
     def _eigen(self, column: int) -> tuple[np.ndarray, np.ndarray]:
-        diagonal, below = np.array(self.diagonal)[:, column], np.array(self.below)[1:-1, column]
+        diagonal = np.array(self.diagonal)[:, column]
+        below = np.array(self.below)[1:-1, column]
         nodes, vectors = linalg.eigh_tridiagonal(diagonal, below, check_finite=False)
         return nodes.clip(0), vectors
 
@@ -108,9 +123,11 @@ class _Lanczos:
         return nodes, weights / (len(self.norms) - 1)
 
     def solve(self, h: float) -> tuple[np.ndarray, float]:
-        """Return (h·MKM + (1 − h)·I)⁻¹My and its relative residual."""
+        """Return (h·MKM + (1 − h)·I)⁻¹My as coordinates in the basis, and its relative residual."""
         nodes, vectors = self._eigen(0)
         coordinates = vectors @ (vectors[0] / (h * nodes + 1 - h))
-        return self.norms[0] * (coordinates @ np.array(self.basis))[:, None], abs(
-            h * self.below[-1][0] * coordinates[-1]
-        )
+        return self.norms[0] * coordinates, abs(h * self.below[-1][0] * coordinates[-1])
+
+    def vector(self, coordinates: np.ndarray) -> np.ndarray:
+        parts = np.split(coordinates, range(BLOCK, len(coordinates), BLOCK))
+        return added(part @ block[: len(part)] for part, block in zip(parts, self.blocks, strict=True))[:, None]

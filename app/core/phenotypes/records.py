@@ -34,14 +34,19 @@ class Effect:
         return cls(column, "covariate", np.array([""]), incidence(np.zeros(len(values), int), 1, centred))
 
     @property
+    def codes(self) -> np.ndarray:
+        """Each record's level."""
+        return self.design.indices
+
+    @property
     def counts(self) -> np.ndarray:
         """The number of records at each level."""
-        return np.bincount(self.design.indices, minlength=len(self.levels))
+        return np.bincount(self.codes, minlength=len(self.levels))
 
 
 @dataclass(frozen=True, eq=False)
 class Records:
-    """`rows`, `y` and `weights` have one entry a record; an animal's reference row recurs if it has several.
+    """`rows`, `y` and `weights` have one entry a record; an animal's row in the population recurs if it has several.
 
     A record's residual variance is σ²e / weight.
     """
@@ -55,6 +60,7 @@ class Records:
     groups: np.ndarray | None = None  # By reference row: animals that inner folds keep together.
     splits: tuple[tuple["Records", "Records"], ...] = ()  # (train, test) pairs to tune on in place of inner folds.
     seed: int = 0
+    table_rows: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # Where the records stand in their table.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -79,9 +85,18 @@ class Records:
 
     def take(self, index: np.ndarray) -> "Records":
         effects = tuple(replace(effect, design=effect.design[index]) for effect in self.effects)
-        return replace(
-            self, rows=self.rows[index], y=self.y[index], weights=self.weights[index], effects=effects, splits=()
-        )
+        table_rows = self.table_rows[index] if len(self.table_rows) else self.table_rows
+        taken = replace(self, rows=self.rows[index], y=self.y[index], weights=self.weights[index])
+        return replace(taken, effects=effects, table_rows=table_rows, splits=())
+
+    def derived(self, rows: np.ndarray, y: np.ndarray, weights: np.ndarray) -> "Records":
+        """Return records that were worked out from these, and so have no effects and stand in no table."""
+        return replace(self, rows=rows, y=y, weights=weights, effects=(), table_rows=self.table_rows[:0])
+
+    def within(self, table_rows: np.ndarray) -> "Records":
+        """Keep the records, of helper traits too, that stand in the marked rows of the table."""
+        helpers = {name: helper.within(table_rows) for name, helper in self.helpers.items()}
+        return replace(self.take(np.flatnonzero(table_rows[self.table_rows])), helpers=helpers)
 
     def without(self, rows: np.ndarray) -> "Records":
         """Hide some animals altogether, their records of helper traits too."""

@@ -11,7 +11,10 @@ import numpy as np
 from app.core.errors import InputError
 
 is_number = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?").fullmatch
+is_year = re.compile(r"(?:1[89]|2[01])[0-9]{2}").fullmatch
 _is_code = re.compile(r"0[0-9]+|[0-9]{16,}").fullmatch
+_YES_OR_NO = dict.fromkeys(["yes", "y", "true"], 1.0) | dict.fromkeys(["no", "n", "false"], 0.0)
+_DECLARE = "Correct it, or upload the phenotypes again with that value declared in `missing`."
 MISSING_CODES = (-9, -99, -999, -9999, -99999, -999999, -99.9, -999.9, -999.99, 999, 9999, 99999, 999999)
 
 
@@ -54,12 +57,26 @@ class Table:
         return np.asarray(self.cells[self.name(column)])
 
     def numbers(self, column: str) -> np.ndarray:
-        """Return float64, NaN where missing. Text is refused, and so is a code such as −999 among ordinary values."""
+        """Return float64, NaN where missing. Yes and no are 1 and 0.
+
+        Other text is refused, and so is a code such as −999 among ordinary values.
+        """
         cells = self.labels(column)
-        values = _floats(cells)
-        self._refuse(column, np.isnan(values) & (cells != ""), "is not a number")
-        self._refuse(column, _missing_codes(values), "looks like a code for a missing record")
-        return values
+        distinct, index, counts = np.unique(cells, return_inverse=True, return_counts=True)
+        values = _floats(distinct)
+        answers = np.array([_YES_OR_NO.get(cell.casefold(), np.nan) for cell in distinct.tolist()])
+        if np.isin(values[~np.isnan(values)], [0, 1]).all():
+            values = np.fmax(values, answers)
+        is_text = np.isnan(values) & (distinct != "")
+        if counts[is_text].sum() > counts[~np.isnan(values)].sum() and is_text.sum() > 1:
+            advice = "The column holds words; write them as numbers, such as 1 and 0, or as yes and no."
+            self._refuse(column, is_text[index], "is not a number", advice)
+        self._refuse(column, is_text[index], "is not a number")
+        self._refuse(column, _missing_codes(values[index]), "looks like a code for a missing record")
+        return values[index]
+
+    def is_yes_or_no(self, column: str) -> bool:
+        return any(cell.casefold() in _YES_OR_NO for cell in np.unique(self.labels(column)).tolist())
 
     def doubtful_codes(self, column: str) -> list[str]:
         """Warn of 0, −1 or 99 far from a column's other values. They are too often true values to be refused."""
@@ -101,13 +118,12 @@ class Table:
         }
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
-    def _refuse(self, column: str, wrong: np.ndarray, fault: str) -> None:
+    def _refuse(self, column: str, wrong: np.ndarray, fault: str, advice: str = _DECLARE) -> None:
         if wrong.any():
             row, count = wrong.argmax(), wrong.sum()
             raise InputError(
                 f"Column {self.name(column)!r}, line {self.lines[row]} (animal {self.animals[row]}): "
-                f"{str(self.labels(column)[row])!r} {fault}{f' ({count} such records)' if count > 1 else ''}. "
-                "Correct it, or upload the phenotypes again with that value declared in `missing`."
+                f"{str(self.labels(column)[row])!r} {fault}{f' ({count} such records)' if count > 1 else ''}. {advice}"
             )
 
 
@@ -119,14 +135,14 @@ def _as_text(values: Any) -> np.ndarray:
 
 
 def _floats(cells: np.ndarray) -> np.ndarray:
-    values = np.array([float(cell) if is_number(cell) else np.nan for cell in cells.tolist()], np.float64)
+    values = np.array([float(cell) if is_number(cell) else np.nan for cell in cells.tolist()], float)
     return np.where(np.isfinite(values), values, np.nan)
 
 
 def _date(cell: str) -> date | None:
-    """Read 2024-03-31 or 20240331."""
+    """Read 2024-03-31, 20240331, or a year as its first day."""
     try:
-        return date.fromisoformat(cell)
+        return date.fromisoformat(f"{cell}-01-01" if is_year(cell) else cell)
     except ValueError:
         return None
 

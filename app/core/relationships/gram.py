@@ -8,39 +8,27 @@ Z = S − 1μ′ + E. So between two groups of animals
 an integer product, a rank-one centring, and a sparse correction that makes missing calls exact.
 """
 
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from app.core.genotypes import packed
-from app.core.genotypes.centred import Centred, decode
+from app.core.genotypes.centred import Centred
+from app.core.genotypes.decoding import decode
+from app.core.genotypes.gaps import CHUNK
 from app.core.kernels.parallel import aligned_zeros, in_parallel, inlined, kernel, spans
 from app.core.kernels.simd import LANES, load, popcount, splat, store, total
 
 TILE = 256  # Animals a side of one thread's piece of work.
 COLUMNS = 32  # Animals that stay in the second-level cache, with WORDS words of each.
 WORDS = 352
-CHUNK = 2048  # Markers of W, 64 animals wide, that are decoded at a time.
 FEW = 8  # Up to this many animals are quicker without tables.
-
-
-class Gaps(NamedTuple):
-    """The missing calls of some animals, listed by chunk and then by animal."""
-
-    starts: np.ndarray
-    places: np.ndarray  # Within the chunk.
-    offsets: np.ndarray  # Each animal's half of the centring, μ′μ / 2 − Sμ.
-
-
-_surveyed: WeakKeyDictionary[Centred, Gaps] = WeakKeyDictionary()  # A model's reference serves request after request.
 
 
 def gram(a: Centred, b: Centred | None = None, *, dtype: type = np.float32) -> np.ndarray:
     """Return G between the animals of `a` and those of `b`, or among those of `a`."""
     other = a if b is None else b
-    a_offsets, b_offsets = _gaps(a).offsets, _gaps(other).offsets
+    a_offsets, b_offsets = a.gaps.offsets, other.gaps.offsets
     if b is not None and 0 < len(a) <= FEW:
         return ((_few_rows(a, b).T + a_offsets[:, None] + b_offsets) / a.scale).astype(dtype)
     out = _missing_correction(a, other, dtype)
@@ -59,24 +47,14 @@ def gram(a: Centred, b: Centred | None = None, *, dtype: type = np.float32) -> n
     return out
 
 
-def _gaps(z: Centred) -> Gaps:
-    if z not in _surveyed:
-        centres, blocks = z.centres, spans(len(z), 512)
-        counts, offsets = np.zeros((-(-len(centres) // CHUNK), len(z)), np.int64), np.empty(len(z))
-        in_parallel(lambda rows: _survey(z.calls, centres, rows.start, rows.stop, counts, offsets), blocks)
-        starts = np.r_[0, np.cumsum(counts)]
-        places = np.empty(starts[-1], np.uint16)
-        in_parallel(lambda rows: _list_gaps(z.calls, rows.start, rows.stop, starts, places), blocks)
-        _surveyed[z] = Gaps(starts, places, offsets)
-    return _surveyed[z]
-
-
 def _few_rows(a: Centred, b: Centred) -> np.ndarray:
     """Return S₂S₁′ + E₂W₁′ + W₂E₁′ in one pass over `b`, without the tables that pay only for many animals."""
-    codes, centres, sums = packed.unpack(a.calls, a.n_markers), a.centres[: a.n_markers], np.zeros((len(b), len(a)))
+    codes = packed.unpack(a.calls, a.n_markers)
+    centres = a.centres[: a.n_markers]
+    sums = np.zeros((len(b), len(a)))
     missing = codes == packed.MISSING
     weighted = centres * np.where(missing, -centres / 2, codes - (centres + 1))
-    starts, places, _ = _gaps(b)
+    starts, places, _ = b.gaps
 
     def fill(rows: slice) -> None:
         _add_products(b.calls[rows], a.calls, sums[rows])
@@ -89,7 +67,8 @@ def _few_rows(a: Centred, b: Centred) -> np.ndarray:
 
 def _missing_correction(a: Centred, b: Centred, dtype: type) -> np.ndarray:
     """Return E₁W₂′."""
-    centres, (starts, gaps, _) = a.centres, _gaps(a)
+    centres = a.centres
+    starts, gaps, _ = a.gaps
     out: np.ndarray = np.zeros((len(a), len(b)), dtype)
     if not len(gaps):
         return out
@@ -133,38 +112,6 @@ def _add_gaps(
         for k in range(np.uint64(len(own))):
             correction += table[k, homozygous[words[k]] >> bits[k] & one | (high[words[k]] >> bits[k] & one) << one]
         sums[i] += correction
-
-
-@kernel
-def _survey(
-    calls: np.ndarray, centres: np.ndarray, start: int, stop: int, counts: np.ndarray, offsets: np.ndarray
-) -> None:
-    """Count each animal's missing calls in each chunk, and set offsets = μ′μ / 2 − Sμ."""
-    bits, zero, half_square = calls.view(np.uint16), splat(0.0), np.sum(centres.astype(np.float64) ** 2) / 2
-    width = calls.shape[2]
-    for i in range(start, stop):
-        offsets[i] = half_square
-        for word in range(0, width, 8):
-            homozygous, high = load(calls, 2 * i * width + word), load(calls, (2 * i + 1) * width + word)
-            counts[word // (CHUNK // 64), i] += total(popcount(high ^ (homozygous & high)))
-            sums = zero  # Short single-precision sums, added up in double precision.
-            for k in range(4 * word, 4 * word + 32):
-                sums = sums + decode(bits[i, 0, k], bits[i, 1, k], zero, zero) * load(centres, k * LANES)
-            offsets[i] -= total(sums)
-
-
-@kernel
-def _list_gaps(calls: np.ndarray, start: int, stop: int, starts: np.ndarray, gaps: np.ndarray) -> None:
-    """List the missing calls' places within their chunk, by chunk and then by animal."""
-    for i in range(start, stop):
-        for first in range(0, calls.shape[2], CHUNK // 64):
-            at = starts[first // (CHUNK // 64) * len(calls) + i]
-            for word in range(first, min(first + CHUNK // 64, calls.shape[2])):
-                missing = calls[i, 1, word] & ~calls[i, 0, word]
-                while missing:
-                    gaps[at] = 64 * (word - first) + trailing_zeros(missing)  # type: ignore[call-arg]
-                    missing &= missing - np.uint64(1)
-                    at += 1
 
 
 @kernel

@@ -3,13 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from app.core.genotypes.centred import Centred
 from app.core.kernels.parallel import in_parallel, kernel, spans
 from app.core.relationships.gram import gram
+from app.core.relationships.relationship import Dense, Genomic, Relationship
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Scored(Protocol):
@@ -43,7 +48,24 @@ class Candidates:
         return z.dense(), z.diagonal
 
 
-class Reference:
+class Kinship:
+    """What the mixed model needs of the animals that it is fitted to. It owns those fits, as they depend on it."""
+
+    def __init__(self) -> None:
+        self._fits: WeakKeyDictionary[Any, dict[Any, Any]] = WeakKeyDictionary()
+
+    def among(self, rows: np.ndarray) -> Relationship:
+        raise NotImplementedError
+
+    def fitted(self, fit: Callable[["Kinship", T], R], records: T) -> R:
+        """Return `fit(self, records)`, computed once for as long as the records live. It must not refer to them."""
+        fits = self._fits.setdefault(records, {})
+        if fit not in fits:
+            fits[fit] = fit(self, records)
+        return fits[fit]
+
+
+class Reference(Kinship):
     """Every genotyped animal that passed quality control; an animal is known by its row.
 
     G is computed once among the `covered` rows (all by default), and serves every fold, grid point and learner.
@@ -51,6 +73,7 @@ class Reference:
     """
 
     def __init__(self, z: Centred, covered: np.ndarray | None = None) -> None:
+        super().__init__()
         self.z = z
         self._covered = np.arange(len(z)) if covered is None else np.unique(covered)
         self._places = np.full(len(z), -1)
@@ -74,9 +97,8 @@ class Reference:
             return self._G
         return submatrix(self._G, self._places[rows], self._places[other])
 
-    def covariance(self, rows: np.ndarray) -> np.ndarray | Centred:
-        """Return G among `rows`: as a matrix where it is held, and otherwise as the calls that imply it."""
-        return self.gram(rows) if self.covers(rows) else self.z.take(rows)
+    def among(self, rows: np.ndarray) -> Relationship:
+        return Dense(self.gram(rows)) if self.covers(rows) else Genomic(self.z.take(rows))
 
     def candidates(self, rows: np.ndarray) -> Candidates:
         return Candidates(self.z.take(rows), lambda columns: self.gram(rows, columns))

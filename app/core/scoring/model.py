@@ -8,19 +8,16 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg
 
-from app.core.errors import InputError
 from app.core.genotypes import packed
 from app.core.genotypes.alleles import FULL_COVERAGE, Aligner
 from app.core.genotypes.centred import Centred
 from app.core.genotypes.sets import Genotypes, Markers
 from app.core.imputation.projection import Projector
 from app.core.kernels.parallel import spans
-from app.core.methods.predictor import Predictor
-from app.core.mixed.reliability import reliability_from_state
 from app.core.relationships.gram import gram
 from app.core.relationships.reference import Candidates, Reference
+from app.core.scoring.state import ModelState
 
-FORMAT = 1
 MIN_COVERAGE = 0.05
 BATCH = 1024
 OVERVIEW_SIZE = 1000
@@ -41,29 +38,31 @@ class Predictions:
 class Model:
     """Safe to share between threads."""
 
-    def __init__(self, state: dict[str, Any]) -> None:
-        self.state, self.predicts = state, state["predicts"]
-        self.markers, self._predictor = Markers(**state["markers"]), Predictor.from_state(state["predictor"])
-        self._reliability = reliability_from_state(state["reliability"])
-        rows = state["rows"]
-        self._kept = Centred(packed.take_rows(state["calls"], np.arange(len(rows))), np.array(state["frequencies"]))
-        self._relatives = self._kept.take(slice(0, state["n_relatives"]))
-        self._places = np.zeros(rows.max() + 1, int)
-        self._places[rows] = np.arange(len(rows))
-        self._aligner = Aligner(self.markers, self._kept, chip=state["chip"], effects=self._predictor.marker_effects)
+    def __init__(self, state: ModelState) -> None:
+        self.state = state
+        self.predicts = state.predicts
+        self.markers = state.markers
+        self._predictor = state.predictor
+        self._reliability = state.reliability
+        calls = packed.take_rows(state.calls, np.arange(len(state.rows)))
+        self._kept = Centred(calls, np.array(state.frequencies))
+        self._relatives = self._kept.take(slice(0, state.n_relatives))
+        self._places = np.zeros(state.rows.max() + 1, int)
+        self._places[state.rows] = np.arange(len(state.rows))
+        self._aligner = Aligner(self.markers, self._kept, chip=state.chip, effects=self._predictor.marker_effects)
         self._projecting = Lock()  # A projection holds matrices of the pool's size squared, so one runs at a time.
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        if state["format"] > FORMAT:
-            raise InputError(f"The model has format {state['format']}, from a newer herdcast; this one reads {FORMAT}.")
-        return cls(state)
+    def from_state(cls, plain: dict[str, Any]) -> Self:
+        return cls(ModelState.from_plain(plain))
 
     def predict(self, genotypes: Genotypes) -> Predictions:
         aligned = self._aligner.align(genotypes)
-        z, n_markers = Centred(aligned.calls, self._kept.frequencies), len(self.markers)
+        z = Centred(aligned.calls, self._kept.frequencies)
+        n_markers = len(self.markers)
         n_called = n_markers - packed.row_counts(z.calls, n_markers)[:, packed.MISSING]
-        coverage, reasons = n_called / n_markers, dict(aligned.rejections)
+        coverage = n_called / n_markers
+        reasons = dict(aligned.rejections)
         for row in np.flatnonzero(coverage < MIN_COVERAGE).tolist():
             reasons[row] = aligned.unshared or (
                 f"It has usable calls at {n_called[row]:,} of the model's {n_markers:,} markers, a coverage under "
@@ -71,9 +70,8 @@ class Model:
                 f"{self.markers.names[0]}."
             )
         accepted = ~np.isin(np.arange(len(z)), list(reasons))
-        full, partial = (
-            np.flatnonzero(accepted & side) for side in (coverage >= FULL_COVERAGE, coverage < FULL_COVERAGE)
-        )
+        full = np.flatnonzero(accepted & (coverage >= FULL_COVERAGE))
+        partial = np.flatnonzero(accepted & (coverage < FULL_COVERAGE))
         gebv, reliability = np.full((2, len(z)), np.nan)
         for rows in (full[span] for span in spans(len(full), BATCH)):
             animals = self._candidates(z.take(rows))
@@ -89,7 +87,7 @@ class Model:
 
     def percentiles(self, gebv: np.ndarray) -> np.ndarray:
         """Return the percentage of the measured reference animals with a lower GEBV."""
-        measured = self.state["measured_gebvs"]
+        measured = self.state.measured_gebvs
         return np.where(np.isnan(gebv), np.nan, 100 * np.searchsorted(measured, gebv) / len(measured))
 
     def marker_effects(self) -> tuple[Markers, np.ndarray] | None:
@@ -102,7 +100,7 @@ class Model:
         """What quality control removed, each with its reason and the value that failed."""
         return [
             {"kind": kind.removesuffix("s"), "name": name, "reason": reason, "value": value}
-            for kind, items in self.state["excluded"].items()
+            for kind, items in self.state.excluded.items()
             for name, reason, value in zip(
                 *(items[key].tolist() for key in ("names", "reasons", "values")), strict=True
             )
@@ -114,11 +112,12 @@ class Model:
         `observed`, `predicted` and `fold` are from validation. For a sample of the reference there are `gebv`,
         `reliability` and two principal `components`, with `component_shares` of the variance.
         """
-        sample = np.sort(np.random.default_rng(0).permutation(len(self.state["pool"]))[:OVERVIEW_SIZE])
-        z = self._kept.take(self._places[self.state["pool"][sample]])
-        animals, G = self._candidates(z), gram(z)
+        sample = np.sort(np.random.default_rng(0).permutation(len(self.state.pool))[:OVERVIEW_SIZE])
+        z = self._kept.take(self._places[self.state.pool[sample]])
+        animals = self._candidates(z)
+        G = gram(z)
         values, vectors = linalg.eigh(G, subset_by_index=[len(G) - 2, len(G) - 1])
-        return self.state["held_out"] | {
+        return self.state.held_out | {
             "gebv": self._predictor(animals),
             "reliability": _in_range(self._reliability(animals)),
             "components": (vectors * np.sqrt(abs(values)))[:, ::-1],
@@ -136,12 +135,12 @@ class Model:
 
     @cached_property
     def _projector(self) -> Projector:
-        rows = self.state["pool"]
+        rows = self.state.pool
         pool = self._candidates(self._kept.take(self._places[rows]))
         if len(self._kept) < 1.4 * len(rows):  # G among them all is symmetric, and so the smaller job.
             among = Reference(self._kept)
             pool = Candidates(pool.z, lambda columns: among.gram(self._places[rows], self._places[columns]))
-        return Projector(pool, rows, self._predictor, self.state["heritability"])
+        return Projector(pool, rows, self._predictor, self.state.heritability)
 
 
 def _in_range(reliability: np.ndarray) -> np.ndarray:

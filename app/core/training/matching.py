@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from app.contracts.notices import Notice
 from app.core.errors import InputError
 from app.core.names import examples, index_of
 from app.core.training.spec import MIN_RECORDS
 
 
-def check_ids(genotyped: np.ndarray, recorded: np.ndarray, trait: str) -> list[str]:
+def check_ids(genotyped: np.ndarray, recorded: np.ndarray, trait: str) -> list[Notice]:
     """Refuse a join that leaves too few animals or that loses many to a change of spelling; warn of lesser losses."""
     recorded = np.unique(recorded)
     absent = recorded[index_of(recorded, genotyped) < 0]
@@ -28,7 +29,7 @@ def check_ids(genotyped: np.ndarray, recorded: np.ndarray, trait: str) -> list[s
         message += f" {len(alike):,} IDs, such as {ours!r} and {theirs!r}, differ only in {how}."
     if n_matched < MIN_RECORDS or len(alike) > max(4, n_matched / 20):
         raise InputError(f"{message} IDs are matched as text: spell them the same way in both files.")
-    return [message]
+    return [Notice("unmatched_ids", message)]
 
 
 def _loosely(name: str) -> str:

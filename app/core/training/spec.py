@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from app.core.evaluation.schemes import KFold, Validation
+from app.contracts.summaries import Better
+from app.core.evaluation.schemes import AnyScheme, KFold
 from app.core.genotypes.filters import Thresholds
 from app.core.methods.base import Method
 from app.core.methods.learners import Learner, build
@@ -20,14 +21,14 @@ class DataSpec(BaseModel):
 
     trait: str
     seed: int = Field(0, ge=0, lt=2**63)
-    better: Literal["higher", "lower"] | None = Field(None, description="Which end of the trait is good.")
+    better: Better | None = Field(None, description="Which end of the trait is good.")
     qc: Thresholds = Thresholds()
     fixed: Columns = Field([], description="Columns of classes, such as sex or herd.")
     covariates: Columns = Field([], description="Columns of numbers, such as age.")
     random: list[str] = Field([], max_length=8, description="Columns of many small classes, such as pen.")
     weight: str | None = Field(None, description="A column of effective record counts.")
     helper_traits: list[str] = Field([], max_length=4, description="Correlated traits, for gblup and auto.")
-    validation: Validation = KFold()
+    validation: AnyScheme = KFold()
 
     @property
     def estimators(self) -> list[Method]:
@@ -36,17 +37,13 @@ class DataSpec(BaseModel):
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        roles = [
-            self.trait,
-            *self.fixed,
-            *self.covariates,
-            *self.random,
-            *self.helper_traits,
-            self.weight or self.trait,
-        ]
-        columns = [column.strip().casefold() for column in roles[: None if self.weight else -1]]
-        for column in {column for column in columns if columns.count(column) > 1}:
-            raise ValueError(f"Column {column!r} is named twice; give it one role")
+        roles = [self.trait, *self.fixed, *self.covariates, *self.random, *self.helper_traits]
+        if self.weight:
+            roles.append(self.weight)
+        columns = [column.strip().casefold() for column in roles]
+        for column in columns:
+            if columns.count(column) > 1:
+                raise ValueError(f"Column {column!r} is named twice; give it one role")
         takers = [method.takes_helpers for method in self.estimators]
         if self.helper_traits and not all(takers):
             names = " and ".join(name for name, method in METHODS.items() if method.takes_helpers)
@@ -63,7 +60,7 @@ class ModelSpec(DataSpec):
         return [build(METHODS, self.method, self.options)]
 
 
-class Compared(Learner):
+class AnyMethod(Learner):
     """Any method: its name alone, or its name and options."""
 
     method: str = Field(json_schema_extra={"enum": list(METHODS)})
@@ -89,7 +86,7 @@ STUDY_FIELDS: dict[str, dict[str, Any]] = {
 
 class StudySpec(DataSpec):
     kind: Literal["comparison", "learning_curve", "self_training"]
-    methods: Annotated[list[Compared], Field(min_length=1, max_length=30)] | None = None
+    methods: Annotated[list[AnyMethod], Field(min_length=1, max_length=30)] | None = None
     method: str | None = Field(None, description="Of a learning curve; gblup unless given.")
     options: dict[str, Any] | None = Field(None, description="Of that method, or of self-training.")
     sizes: Sizes | None = Field(None, description="Numbers of measured animals.")
@@ -103,7 +100,8 @@ class StudySpec(DataSpec):
     def _has_the_fields_of_its_kind(cls, values: Any) -> Any:
         if not isinstance(values, dict) or values.get("kind") not in list(STUDY_FIELDS):
             return values
-        kind, given = values["kind"], {name: value for name, value in values.items() if value is not None}
+        kind = values["kind"]
+        given = {name: value for name, value in values.items() if value is not None}
         for name in cls.model_fields:
             if name in given and name not in STUDY_FIELDS[kind] and any(name in f for f in STUDY_FIELDS.values()):
                 raise ValueError(f"A {kind} study takes no {name}; its own fields are {', '.join(STUDY_FIELDS[kind])}")

@@ -1,84 +1,144 @@
 """Studies: many fits on one Gram matrix, scored on the same test animals."""
 
-from itertools import count
 from typing import Any
 
 import numpy as np
 
-from app.core.evaluation.validation import METRICS, evaluate, pooled
+from app.contracts.notices import Notice
+from app.contracts.summaries import BestRatio, Growth, StudyCounts, StudyRow, StudySummary
+from app.core.evaluation.validation import METRICS, Outcome, Scores, evaluate, pooled
 from app.core.methods.base import Method
 from app.core.methods.gblup import Gblup
+from app.core.methods.self_training import SelfTraining
 from app.core.metrics import Score, over_replicates
 from app.core.training.plan import Plan
 from app.core.training.spec import StudySpec
 from app.core.training.train import Progress
 
-Scores = dict[str, Score]
+Replicates = list[Scores]
 
 
-def run_study(plan: Plan, progress: Progress = lambda share, stage: None) -> dict[str, Any]:
-    """Return `results`, a row for each method, size or grid cell in the request's order, and what surrounds them."""
-    spec, reference = plan.spec, plan.reference()
+def run_study(plan: Plan, progress: Progress = lambda share, stage: None) -> StudySummary:
+    """`results` has a row for each method, size or grid cell, in the request's order."""
+    spec = plan.spec
     assert isinstance(spec, StudySpec)
-    methods, sizes, replicates = spec.estimators, spec.sizes or [], spec.replicates or 1
-    yardstick: Method = (methods[0].baseline or methods[0]) if spec.kind == "self_training" else Gblup()
-    splits, done = [plan.split(fold) for fold in plan.folds], count()
-    n_steps = len(splits) * max(len(sizes), 1) * replicates * len(methods)
+    trials = _Trials(plan, spec, progress)
+    run = {"comparison": _comparison, "learning_curve": _learning_curve, "self_training": _self_training}[spec.kind]
+    notices = list(plan.notices)
+    if trials.populations.max() > 0:
+        text = (
+            f"The recorded animals fall into {trials.populations.max() + 1} distinct populations, such as breeds, so "
+            "every figure is measured within them."
+        )
+        notices.append(Notice("distinct_populations", text))
+    return StudySummary(
+        trait=plan.trait,
+        animals=StudyCounts(phenotyped=len(plan.records.animals), tested=sum(len(fold.test) for fold in plan.folds)),
+        markers=trials.reference.z.n_markers,
+        notices=notices,
+        **run(spec, trials),
+    )
 
-    def run(size: int | None, replicate: int) -> list[Scores]:
-        """Score the yardstick and then each method. A replicate's smaller samples lie within its larger ones."""
-        outcomes = []
-        for k, (train, test) in enumerate(splits):
-            sample = train if size is None else train.sample(size, np.random.default_rng([spec.seed, replicate, k]))
-            row = [evaluate(yardstick, reference, sample.without_helpers(), test)]
-            for method in methods:
-                progress(
-                    next(done) / n_steps,
-                    f"fold {k + 1}" + (f", {size} measured, replicate {replicate + 1}" if size else ""),
-                )
-                row.append(evaluate(method, reference, sample, test))
-            outcomes.append(row)
-        return [pooled(list(folds)) for folds in zip(*outcomes, strict=True)]
 
-    study: dict[str, Any] = {"results": []}
-    rival = "base" if spec.kind == "self_training" else "gblup"
-    if spec.methods:
-        against, *scores = run(None, 0)
-        for choice, method, own in zip(spec.methods, methods, scores, strict=True):
-            predicts = "additive" if method.additive else "total_genetic"
-            study["results"].append({"method": choice.method, "predicts": predicts} | _row([own], [against], rival))
-    for size in sizes:
-        baselines, *cells = zip(*(run(size, replicate) for replicate in range(replicates)), strict=True)
-        labels = [{"pseudo_labelled": n, "ratio": n / size} for n in spec.pseudo_labelled or []] or [{}]
+class _Trials:
+    """Scores the study's methods, and a yardstick, on samples of each fold's training records."""
+
+    def __init__(self, plan: Plan, spec: StudySpec, progress: Progress) -> None:
+        self.spec = spec
+        self.methods = spec.estimators
+        self.reference = plan.reference()
+        self.populations = plan.populations(self.reference)
+        self.splits = [fold.split(plan.records) for fold in plan.folds]
+        self.progress = progress
+        self.n_steps = len(self.splits) * len(spec.sizes or [None]) * (spec.replicates or 1) * len(self.methods)
+        self.n_done = 0
+
+    def run(self, yardstick: Method, size: int | None = None) -> tuple[Replicates, list[Replicates]]:
+        """Return the yardstick's scores and each method's."""
+        replicates = [self._replicate(yardstick, size, number) for number in range(self.spec.replicates or 1)]
+        against, *by_method = (list(scores) for scores in zip(*replicates, strict=True))
+        return against, by_method
+
+    def _replicate(self, yardstick: Method, size: int | None, number: int) -> list[Scores]:
+        """A replicate's smaller samples lie within its larger ones."""
+        outcomes: list[list[Outcome]] = [[] for _ in range(1 + len(self.methods))]
+        for k, (train, test) in enumerate(self.splits):
+            sample, stage = train, f"fold {k + 1}"
+            if size:
+                sample = train.sample(size, np.random.default_rng([self.spec.seed, number, k]))
+                stage += f", {size} measured, replicate {number + 1}"
+            outcomes[0].append(evaluate(yardstick, self.reference, sample.without_helpers(), test))
+            for method, own in zip(self.methods, outcomes[1:], strict=True):
+                self.progress(self.n_done / self.n_steps, stage)
+                self.n_done += 1
+                own.append(evaluate(method, self.reference, sample, test))
+        if self.populations.max() > 0:
+            outcomes = [[outcome.within(self.populations) for outcome in folds] for folds in outcomes]
+        return [pooled(folds) for folds in outcomes]
+
+
+def _comparison(spec: StudySpec, trials: _Trials) -> dict[str, Any]:
+    against, by_method = trials.run(Gblup())
+    rows = [
+        StudyRow(method=choice.method, predicts=method.predicts, **_figures(own, against, "gblup"))
+        for choice, method, own in zip(spec.methods or [], trials.methods, by_method, strict=True)
+    ]
+    return {"results": rows}
+
+
+def _learning_curve(spec: StudySpec, trials: _Trials) -> dict[str, Any]:
+    rows = []
+    by_size = {}
+    for size in spec.sizes or []:
+        against, (own,) = trials.run(Gblup(), size)
+        rows.append(StudyRow(size=size, **_figures(own, against, "gblup")))
+        by_size[size] = own
+    *others, largest = sorted(by_size)
+    if not others:
+        return {"results": rows}
+    half = min(others, key=lambda size: abs(2 * size - largest))  # A single small step would show only noise.
+    change = _paired(by_size[largest], by_size[half], "correlation")
+    growth = Growth(smaller=half, larger=largest, change=change.value, interval=change.interval)
+    return {"results": rows, "growth": growth}
+
+
+def _self_training(spec: StudySpec, trials: _Trials) -> dict[str, Any]:
+    method = SelfTraining(**spec.options or {})
+    results, best = [], []
+    for size in spec.sizes or []:
+        against, cells = trials.run(method.baseline, size)
         rows = [
-            {"size": size} | label | _row(cell, baselines, rival) for label, cell in zip(labels, cells, strict=True)
+            StudyRow(size=size, pseudo_labelled=count, ratio=count / size, **_figures(cell, against, "base"))
+            for count, cell in zip(spec.pseudo_labelled or [], cells, strict=True)
         ]
-        study["results"] += rows
-        if spec.pseudo_labelled:
-            study.setdefault("best", []).append(_best(rows, cells))
-    return study | {
-        "trait": plan.trait,
-        "animals": {"phenotyped": len(plan.records.animals), "tested": sum(len(fold.test) for fold in plan.folds)},
-        "markers": reference.z.n_markers,
-        "warnings": plan.warnings,
-    }
+        results += rows
+        best.append(_best(rows, cells))
+    return {"results": results, "best": best, "base": method.base.method}
 
 
-def _row(own: Any, against: Any, rival: str) -> dict[str, float]:
+def _paired(own: Replicates, other: Replicates, metric: str) -> Score:
+    return over_replicates([a[metric] - b[metric] for a, b in zip(own, other, strict=True)])
+
+
+def _figures(own: Replicates, against: Replicates, rival: str) -> dict[str, Any]:
     """Average a method's replicates, and its paired differences from the yardstick's; each with a 95% interval."""
     scores = {name: over_replicates([replicate[name] for replicate in own]) for name in METRICS}
-    for label, name in ("gain", "correlation"), ("mse_change", "mse"):
-        scores[label] = over_replicates([a[name] - b[name] for a, b in zip(own, against, strict=True)])
-    row = {}
+    scores["gain"] = _paired(own, against, "correlation")
+    scores["mse_change"] = _paired(own, against, "mse")
+    figures = {}
     for name, score in scores.items():
-        row[name], (row[f"{name}_low"], row[f"{name}_high"]) = score.value, score.interval
-    return row | {
-        f"{rival}_{name}": float(np.mean([b[name].value for b in against])) for name in ("correlation", "mse")
-    }
+        figures[name] = score.value
+        figures[f"{name}_low"], figures[f"{name}_high"] = score.interval
+    for name in "correlation", "mse":
+        figures[f"{rival}_{name}"] = float(np.mean([replicate[name].value for replicate in against]))
+    return figures
 
 
-def _best(rows: list[dict[str, Any]], cells: list[Any]) -> dict[str, Any]:
-    """Return the row with the highest r, and the range that holds the best ratio in 95% of the replicates."""
-    winners = np.argmax([[replicate["correlation"].value for replicate in cell] for cell in cells], axis=0)
-    low, high = np.quantile([rows[winner]["ratio"] for winner in winners], [0.025, 0.975]).tolist()
-    return max(rows, key=lambda row: row["correlation"]) | {"ratio_low": low, "ratio_high": high}
+def _best(rows: list[StudyRow], cells: list[Replicates]) -> BestRatio:
+    best = int(np.argmax([row.correlation for row in rows]))
+    as_good = [
+        row.ratio or 0.0
+        for row, cell in zip(rows, cells, strict=True)
+        if _paired(cells[best], cell, "correlation").interval[0] <= 0
+    ]
+    return BestRatio(ratio_low=min(as_good), ratio_high=max(as_good), **dict(rows[best]))

@@ -116,7 +116,7 @@ def test_self_training_says_when_it_settles_on_no_pseudo_labels():
     fit = SelfTraining(min_gain=0.5).fit(reference_of(CODES), records_of(Y[:150], unrecorded=NEW))
     assert fit.details["pseudo_labelled"] == 0
     assert [point["pseudo_labelled"] for point in fit.details["curve"]] == [0, 60]
-    assert ["base alone" in fit.warnings[0], "too few" in fit.warnings[1]] == [True, True]
+    assert [notice.code for notice in fit.notices] == ["base_alone", "few_records"]
 
 
 @pytest.mark.parametrize("name", ["bayes_b", "bayes_r", "auto"])

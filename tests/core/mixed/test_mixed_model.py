@@ -82,7 +82,7 @@ def test_reliability_is_one_minus_pev_over_the_genetic_variance(trial, covered):
     variances = animal_model(reference, records).variances
     P, covariances = projector(np.tensordot(variances, matrices, 1), X), G[:, records.rows]
     expected = variances[0] * np.diag(covariances @ P @ covariances.T) / np.diag(G)
-    found = reliability.prepare_reliability(reference, records)(reference.candidates(np.arange(120)))
+    found = reliability.prepare_reliability(reference, records)[0](reference.candidates(np.arange(120)))
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
@@ -95,7 +95,7 @@ def test_multi_trait_gblup_agrees_with_the_textbook():
     records, reference = records_of(herd.phenotypes[:90], helpers={"cheap": helper}), reference_of(codes)
     fit, G = multi_trait(reference, records), plain_g(codes)
     rows, traits = np.r_[records.rows, helper.rows], np.repeat([0, 1], [90, 110])
-    y = np.concatenate([part.y / part.y.std() for part in (records, helper)])
+    y = np.r_[records.y, helper.y]
 
     def matrices(x):
         return [R @ R.T for R in (np.array([[x[0], 0], x[1:3]]), np.array([[x[3], 0], x[4:]]))]
@@ -109,7 +109,7 @@ def test_multi_trait_gblup_agrees_with_the_textbook():
     P, genetic = projector(covariance(best), np.eye(2)[traits]), matrices(best)[0]
     covariances = G[:, rows] * genetic[0, traits]
     np.testing.assert_allclose(G @ fit.solution.dual(0), covariances @ P @ y, atol=0.01)
-    found = reliability.prepare_reliability(reference, records)(reference.candidates(np.arange(130)))
+    found = reliability.prepare_reliability(reference, records)[0](reference.candidates(np.arange(130)))
     np.testing.assert_allclose(found, np.diag(covariances @ P @ covariances.T) / np.diag(G) / genetic[0, 0], atol=0.01)
 
 
@@ -132,7 +132,7 @@ def test_reliabilities_from_a_sample_of_the_markers_are_near_the_exact_ones():
     herd = simulate_herd(1500, 4 * reliability.N_MARKERS)
     codes, calves = codes_of(herd.genotypes), np.arange(1300, 1500)
     exact, approximate = (
-        reliability.prepare_reliability(reference, records_of(herd.phenotypes[:1300]))(reference.candidates(calves))
+        reliability.prepare_reliability(reference, records_of(herd.phenotypes[:1300]))[0](reference.candidates(calves))
         for reference in (reference_of(codes), reference_of(codes, np.empty(0, int)))
     )
     assert approximate.mean() == pytest.approx(exact.mean(), abs=0.02)

@@ -46,9 +46,10 @@ def test_the_state_holds_only_plain_values(model):
             return all(map(plain, value.values() if isinstance(value, dict) else value))
         return value.dtype != object if isinstance(value, np.ndarray) else isinstance(value, int | float | str | None)
 
-    assert plain(model.state)
+    stored = model.state.to_plain()
+    assert plain(stored)
     with pytest.raises(InputError, match="newer herdcast"):
-        Model.from_state(model.state | {"format": model.state["format"] + 1})
+        Model.from_state(stored | {"format": stored["format"] + 1})
 
 
 def test_an_animal_with_too_few_calls_is_rejected_and_the_rest_are_scored(model):

@@ -45,7 +45,7 @@ def test_forward_validation_trains_on_the_past_alone():
         helper_traits=["other"],
         validation={"scheme": "forward", "column": "born", "cutoff": str(BORN[300])},
     )
-    train, test = plan.split(*plan.folds)
+    train, test = plan.folds[0].split(plan.records)
     assert train.rows.tolist() == train.helpers["other"].rows.tolist() == list(range(300))
     assert test.rows.tolist() == list(range(300, 400))
 
@@ -55,8 +55,8 @@ def test_repeats_and_duplicate_genotypes_share_a_fold_and_stay_out_of_the_pool()
     codes[100:150] = codes[:50]
     rows = np.r_[N[:300], N[:300]]
     plan = plan_for(subset(G, N, codes=codes), {"y": Y[rows] + np.sin(np.arange(600))}, G.animals[rows])
-    assert any("duplicates" in warning for warning in plan.warnings)
-    for train, test in map(plan.split, plan.folds):
+    assert any(notice.code == "duplicates" for notice in plan.notices)
+    for train, test in (fold.split(plan.records) for fold in plan.folds):
         assert len(test) == 2 * len(test.animals)
         assert (np.isin(N[:50], test.rows) == np.isin(N[100:150], test.rows)).all()
         assert sorted(train.unrecorded) == list(range(300, 400))
@@ -175,7 +175,7 @@ def test_a_request_that_makes_no_sense_is_refused(spec, fields, message):
 
 
 def test_a_comparison_matches_the_models_own_validation():
-    rows = run_study(plan_for(G, COLUMNS, kind="comparison", methods=["krr", "gblup"]))["results"]
+    rows = run_study(plan_for(G, COLUMNS, kind="comparison", methods=["krr", "gblup"])).model_dump()["results"]
     report = trained(G, COLUMNS, method="krr", validation={})[0]["validation"]
     assert [row["method"] for row in rows] == ["krr", "gblup"]
     assert [rows[0]["correlation"], rows[0]["gain"]] == pytest.approx([report["correlation"], report["gblup"]["gain"]])
@@ -185,7 +185,7 @@ def test_a_comparison_matches_the_models_own_validation():
 def test_a_learning_curve_rises_and_computes_g_once(monkeypatch):
     calls = []
     monkeypatch.setattr(reference, "gram", lambda *sides: calls.append(1) or gram.gram(*sides))
-    rows = run_study(plan_for(G, COLUMNS, kind="learning_curve", sizes=[300, 30], replicates=3))["results"]
+    rows = run_study(plan_for(G, COLUMNS, kind="learning_curve", sizes=[300, 30], replicates=3)).model_dump()["results"]
     assert [row["size"] for row in rows] == [300, 30]
     assert rows[0]["correlation_low"] > rows[1]["correlation_high"]
     assert len(calls) == 1
@@ -193,7 +193,7 @@ def test_a_learning_curve_rises_and_computes_g_once(monkeypatch):
 
 def test_a_self_training_study_has_a_row_for_each_cell_and_a_best_ratio():
     request = {"sizes": [100, 60], "pseudo_labelled": [0, 80], "replicates": 2, "validation": {"folds": 2}}
-    study = run_study(plan_for(G, COLUMNS, kind="self_training", **request))
+    study = run_study(plan_for(G, COLUMNS, kind="self_training", **request)).model_dump()
     cells = [(row["size"], row["pseudo_labelled"], row["gain"] == 0) for row in study["results"]]
     assert cells == [(100, 0, True), (100, 80, False), (60, 0, True), (60, 80, False)]
     assert study["best"][0]["correlation"] == max(row["correlation"] for row in study["results"][:2])

@@ -1,0 +1,1 @@
+"""The animals and their parents, whether or not they are genotyped."""

@@ -1,0 +1,38 @@
+"""The memory that fitting takes, estimated from sizes alone, so that a job too large is refused before it starts."""
+
+from app.core.methods.base import Method
+from app.core.mixed.average_information import EXACT_SIZE
+from app.core.mixed.fixed import n_dense_levels
+from app.core.mixed.mean_records import MAX_LEVELS
+from app.core.mixed.reliability import N_MARKERS
+from app.core.mixed.system import n_probes
+from app.core.mixed.traits import Traits
+from app.core.phenotypes.records import Records
+
+PROCESS_BYTES = 400 * 2**20  # The interpreter, the libraries and the compiled kernels.
+BYTES_PER_RECORD = 1500  # Designs, their copies in folds, and the Lanczos basis.
+WORKING_VECTORS = 12  # Of conjugate gradients and of a product with V.
+
+
+def peak_bytes(methods: list[Method], records: Records, n_covered: int) -> int:
+    """`n_covered` is the side of G, or 0 in marker space. The inputs themselves are not counted."""
+    traits = Traits([records, *records.helpers.values()])
+    n_traits = len(traits.parts)
+    n_records = sum(len(part) for part in traits.parts)
+    n_terms = 2 + len(traits.random_columns) + traits.repeated
+    n_parameters = n_terms * n_traits * (n_traits + 1) // 2
+
+    side = n_covered * n_traits if n_covered else 2 * N_MARKERS
+    copies = 10 if any(method.needs_gram for method in methods) else 5
+    relationships = 4 * copies * side**2
+
+    n_columns = 1 + n_probes(n_records, has_matrices=n_covered > 0)
+    vectors = n_columns * (n_parameters + WORKING_VECTORS + 2 * n_traits) + WORKING_VECTORS * n_parameters
+    by_iteration = n_records * (BYTES_PER_RECORD + 8 * vectors)
+    by_inverse = 8 * (n_terms + 5) * min(n_records, EXACT_SIZE) ** 2
+
+    sizes = [len(effect.levels) for part in traits.parts for effect in part.effects]
+    dense_levels = sum(n_dense_levels(part.effects) for part in traits.parts)
+    listed_levels = sum(size for size in sizes if size <= MAX_LEVELS)  # Those that reliabilities account for exactly.
+    effects = 40 * max(dense_levels**2, listed_levels * (listed_levels + side // 2))
+    return PROCESS_BYTES + relationships + max(by_iteration, by_inverse) + effects
