@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from app.contracts.roles import Role
 from app.store.store import Store
 
 
@@ -11,4 +12,9 @@ async def _store(request: Request) -> Store:
     return request.app.state.store
 
 
+async def _role(request: Request) -> Role:
+    return request.state.caller.role
+
+
+RoleDep = Annotated[Role, Depends(_role)]
 StoreDep = Annotated[Store, Depends(_store)]

@@ -14,6 +14,7 @@ from app.api.deps import StoreDep
 from app.spreadsheets import Row, to_csv
 from app.store.tables import Resource
 
+R = TypeVar("R", bound=Resource)
 T = TypeVar("T", bound=BaseModel)
 
 ALSO_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {"schema": {"type": "string"}}}}}
@@ -43,11 +44,15 @@ class Pager:
         self.store, self.limit, self.cursor = store, limit, cursor
 
     def page(self, table: type[Resource], schema: type[T]) -> Page[T]:
+        found, following = self.rows(table)
+        return Page(items=[schema.model_validate(row) for row in found], next=following)
+
+    def rows(self, table: type[R]) -> tuple[Sequence[R], str | None]:
+        """This page's rows, and the cursor of the next."""
         query = select(table).order_by(table.id.desc()).limit(self.limit + 1)
         with self.store.read() as db:
             found = db.scalars(query.where(table.id < self.cursor) if self.cursor else query).all()
-            items = [schema.model_validate(row) for row in found[: self.limit]]
-        return Page(items=items, next=found[self.limit - 1].id if len(found) > self.limit else None)
+        return found[: self.limit], found[self.limit - 1].id if len(found) > self.limit else None
 
 
 PagerDep = Annotated[Pager, Depends()]

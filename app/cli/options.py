@@ -2,17 +2,21 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from app.cli.terminal import warn
 from app.errors import ServiceError
 
 if TYPE_CHECKING:
     from app.client import Client
-    from app.client.api import Kind
+
+SetKind = Literal["genotypes", "phenotypes"]
+SET_ID = re.compile(r"[a-z]{3}_[0-9a-f]{21}")
 
 Url = Annotated[
     str | None,
@@ -22,6 +26,7 @@ Url = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the service's answer as JSON.")]
 Better = Annotated[str | None, typer.Option(metavar="higher|lower", help="Which end of the trait is good.")]
+Force = Annotated[bool, typer.Option("--force", help="Release a model even if nothing shows that it can rank animals.")]
 Format = Annotated[str | None, typer.Option(help="Of the genotypes, if it is not recognised.")]
 Missing = Annotated[list[str] | None, typer.Option(help="A further code for a no-call. Repeat for more.")]
 GenotypeFiles = Annotated[
@@ -43,15 +48,36 @@ def connected(url: str | None) -> Iterator["Client"]:
         raise ServiceError(f"A file cannot be used: {error}") from None
 
 
-def find(client: "Client", kind: "Kind", name: str) -> dict[str, Any]:
-    """The item with this ID, or the newest with this name."""
-    names: dict[str, None] = {}
-    for item in client.items(kind):
-        if name in (item["id"], item["name"]):
-            return item
-        names[item["name"]] = None
-    known = ", ".join(map(str, list(names)[:10])) or "none yet"
-    raise ServiceError(f"No {kind} have the name or ID {name!r}. The newest are: {known}.")
+def find(client: "Client", kind: SetKind, name: str) -> dict[str, Any]:
+    """The data set with this ID, or else the newest with this name."""
+    return _matches(client, kind, name)[0]
+
+
+def find_for_training(client: "Client", name: str) -> dict[str, Any]:
+    """As `find`, but a predict key must not choose what gets trained on, so its genotype sets go only by ID."""
+    matches = _matches(client, "genotypes", name)
+    newest = matches[0]
+    if newest["trusted"] or newest["id"] == name:
+        return newest
+    doubt = f"The newest genotypes named {name!r}, {newest['id']}, are not known to come from a key that may train."
+    for match in matches:
+        if match["trusted"]:
+            warn([f"{doubt} They were passed over; to train on them, give their ID."])
+            return match
+    raise ServiceError(f"{doubt} To train on them, give their ID.")
+
+
+def _matches(client: "Client", kind: SetKind, name: str) -> list[dict[str, Any]]:
+    """One or more sets, newest first. What has the form of an ID is never taken for a name, which anyone can choose."""
+    if SET_ID.fullmatch(name):
+        return [client.call("GET", f"/v1/{kind}/{name}")]
+    sets = list(client.items(kind))
+    matches = [item for item in sets if item["name"] == name]
+    if not matches:
+        names = list(dict.fromkeys(item["name"] for item in sets))
+        known = ", ".join(names[:10]) or "none yet"
+        raise ServiceError(f"No {kind} have the name or ID {name!r}. The newest are: {known}.")
+    return matches
 
 
 def is_model(name: str) -> bool:
@@ -63,7 +89,8 @@ def pairs(given: Iterable[str] | None, option: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for name, equals, value in (map(str.strip, pair.partition("=")) for pair in given or ()):
         if not equals or name in found:
-            raise typer.BadParameter(f"Write NAME=VALUE, and each name once; check {name!r}.", param_hint=option)
+            advice = f"Write NAME=VALUE, each name once, and numbers with a decimal point; check {name!r}."
+            raise typer.BadParameter(advice, param_hint=option)
         found[name] = value
     return found
 

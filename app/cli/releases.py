@@ -9,6 +9,7 @@ from app.cli import terminal
 from app.cli.options import (
     AsJson,
     Better,
+    Force,
     Url,
     check_output,
     connected,
@@ -52,18 +53,19 @@ def compare(
 def release(
     name: Name,
     model: Annotated[str | None, typer.Argument(help="The model's ID. Without it, nothing is switched.")] = None,
+    force: Force = False,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
     """Point a release at a model, and print its history."""
     with connected(url) as client:
-        _show(client.release(name, model), as_json)
+        _show(client.release(name, model, force=force), as_json)
 
 
-def rollback(name: Name, as_json: AsJson = False, url: Url = None) -> None:
+def rollback(name: Name, force: Force = False, as_json: AsJson = False, url: Url = None) -> None:
     """Point a release at the model before."""
     with connected(url) as client:
-        _show(client.roll_back(name), as_json)
+        _show(client.roll_back(name, force=force), as_json)
 
 
 def report(

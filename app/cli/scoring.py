@@ -22,7 +22,7 @@ from app.cli.options import (
     pairs,
 )
 from app.cli.terminal import say, warn
-from app.predictions.columns import CSV_COLUMNS
+from app.predictions.columns import CSV_COLUMNS, sheet_rows
 from app.rankings.flags import flag_notes
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def predict(
         with terminal.progress_bar() as bar:
             kind: Any = "models" if is_model(release) else "releases"
             answer = client.predict(release, kind=kind, format=format, missing=missing, progress=bar, **animals)
-        rows = [{**row, "model": answer["model"]} for row in (*answer["predictions"], *answer["rejected"])]
+        rows = sheet_rows([*answer["predictions"], *answer["rejected"]], answer["model"], answer["warnings"])
         _deliver(
             answer,
             output,

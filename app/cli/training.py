@@ -10,12 +10,14 @@ from app.cli import terminal
 from app.cli.options import (
     AsJson,
     Better,
+    Force,
     Format,
     GenotypeFiles,
     Missing,
     Url,
     connected,
     find,
+    find_for_training,
     json_pairs,
     pairs,
 )
@@ -86,6 +88,7 @@ def train(
     better: Better = None,
     method: Annotated[str | None, typer.Option(help="Such as gblup or self_training.", show_default="auto")] = None,
     release: Annotated[str | None, typer.Option(help="Point this release at the model when it is done.")] = None,
+    force: Force = False,
     fixed: Annotated[list[str] | None, _repeated("Classes, such as sex.")] = None,
     covariate: Annotated[list[str] | None, _repeated("Numbers, such as age.")] = None,
     random: Annotated[list[str] | None, _repeated("Many small classes, such as pen.")] = None,
@@ -105,7 +108,9 @@ def train(
     groups = {"options": json_pairs(option, "--option"), "qc": json_pairs(qc, "--qc")}
     groups["validation"] = pairs(validation, "--validation")
     with connected(url) as client:
-        sets = [find(client, "genotypes", given) for given in genotypes]
+        sets = [find_for_training(client, given) for given in genotypes]
+        if not phenotypes and not sets[0]["trusted"]:  # Or whoever named that set would choose the records.
+            raise typer.BadParameter(f"Give --phenotypes, since a predict key may have named {sets[0]['id']}.")
         records = find(client, "phenotypes", phenotypes or sets[0]["name"])
         data = {"genotypes": [found["id"] for found in sets], "phenotypes": records["id"]}
         accepted = client.start("models", **data, **fields, **effects, **groups)
@@ -121,7 +126,7 @@ def train(
         describe_model(model, client.url)
         terminal.print_answer(model, as_json, model["id"])
         if release:
-            released = client.release(release, model["id"])
+            released = client.release(release, model["id"], force=force)
             warn(warning for warning in released["warnings"] if warning not in model["warnings"])
             say(f"Released as {release}.")
 

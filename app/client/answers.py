@@ -17,6 +17,7 @@ class DataSet(TypedDict):
 class GenotypeSet(DataSet):
     markers: int
     format: str
+    trusted: bool
 
 
 class PhenotypeSet(DataSet):

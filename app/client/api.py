@@ -90,14 +90,14 @@ class Client(Transport):
         """The report, as HTML."""
         return self.send("GET", _path(kind, id, "report")).text
 
-    def release(self, name: str, model: str | None = None) -> ReleaseRead:
-        """Point a release at a model; with no model, only read it."""
+    def release(self, name: str, model: str | None = None, *, force: bool = False) -> ReleaseRead:
+        """Point a release at a model; with no model, only read it. A model that cannot rank animals needs `force`."""
         if model is None:
             return self.call("GET", _path("releases", name))
-        return self.call("PUT", _path("releases", name), json={"model": model})
+        return self.call("PUT", _path("releases", name), json={"model": model, "force": force})
 
-    def roll_back(self, name: str) -> ReleaseRead:
-        return self.call("POST", _path("releases", name, "rollback"))
+    def roll_back(self, name: str, *, force: bool = False) -> ReleaseRead:
+        return self.call("POST", _path("releases", name, "rollback"), json={"force": force})
 
     def compare(self, old: str, new: str, genotypes: str, **fields: Any) -> Comparison:
         """`old` and `new` are releases or models, and `genotypes` is a stored set."""

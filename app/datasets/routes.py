@@ -2,7 +2,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body, Request, Response
 
-from app.api.deps import StoreDep
+from app.api.deps import RoleDep, StoreDep
 from app.api.idempotency import OnceDep
 from app.api.lanes import IN_TURN
 from app.api.responses import ALSO_CSV, Page, PagerDep, table_response
@@ -21,9 +21,9 @@ PHENOTYPES_BODY = {"requestBody": {"required": True, "content": multipart_body(P
 
 
 @genotypes.post("", status_code=201, openapi_extra=GENOTYPES_BODY)
-def upload_genotypes(store: StoreDep, once: OnceDep, upload: UploadDep) -> GenotypeSetRead:
+def upload_genotypes(store: StoreDep, once: OnceDep, upload: UploadDep, role: RoleDep) -> GenotypeSetRead:
     """Store the lab's file as it came, zipped or not. For PLINK, add each of .bed, .bim and .fam as a `file`."""
-    return once.write(GenotypeSetRead, *service.prepare_genotypes(store, upload))
+    return once.write(GenotypeSetRead, *service.prepare_genotypes(store, upload, role=role))
 
 
 @genotypes.get("")

@@ -56,6 +56,7 @@ class GenotypeSetRead(ResourceRead):
     animals: int
     markers: int
     format: str
+    trusted: bool = Field(False, description="Whether a key that may train uploaded it. If not, distrust its name.")
     sha256: str
     warnings: list[str]
 

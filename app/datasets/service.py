@@ -8,6 +8,7 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from app.api.uploads import Upload
+from app.contracts.roles import Role
 from app.core.errors import InputError
 from app.core.feed.intake import Roles, residual_feed_intake
 from app.core.genotypes.sets import Genotypes
@@ -32,12 +33,13 @@ def read_calls(store: Store, upload: Upload, form: CallsForm) -> GenotypeFile:
     return read_genotypes(upload.files, limits=store.settings.limits, **form.model_dump(exclude={"name"}))
 
 
-def prepare_genotypes(store: Store, upload: Upload) -> Prepared:
+def prepare_genotypes(store: Store, upload: Upload, *, role: Role) -> Prepared:
     form = upload.form(GenotypesForm)
     read = read_calls(store, upload, form)
     row = GenotypeSet.new(
         name=form.name or upload.files[0][0],
         format=read.format,
+        trusted=role.includes(Role.TRAIN),
         animals=len(read.genotypes.animals),
         markers=len(read.genotypes.markers),
         warnings=list(read.warnings),

@@ -6,6 +6,8 @@ from app.store.tables import Filed
 
 
 class GenotypeSet(Filed):
+    """It is `trusted` if a key that may train uploaded it. Only then does its name stand for it in training."""
+
     __tablename__ = "genotypes"
     noun = "genotype set"
     prefix = "gen"
@@ -14,6 +16,7 @@ class GenotypeSet(Filed):
     format: Mapped[str]
     animals: Mapped[int]
     markers: Mapped[int]
+    trusted: Mapped[bool]
     warnings: Mapped[list[str]]
 
 

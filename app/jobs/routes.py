@@ -5,7 +5,7 @@ from fastapi import APIRouter, Depends, Query, Request
 from starlette.concurrency import run_in_threadpool
 
 from app.api.callers import first_of, until_gone
-from app.api.deps import StoreDep
+from app.api.deps import RoleDep, StoreDep
 from app.api.responses import Page, PagerDep
 from app.jobs import service
 from app.jobs.queue import Queue
@@ -23,8 +23,9 @@ QueueDep = Annotated[Queue, Depends(_queue)]
 
 
 @router.get("")
-def list_jobs(pager: PagerDep) -> Page[JobRead]:
-    return pager.page(Job, JobRead)
+def list_jobs(pager: PagerDep, role: RoleDep) -> Page[JobRead]:
+    found, following = pager.rows(Job)
+    return Page(items=[JobRead.for_role(role, job) for job in found], next=following)
 
 
 @router.get("/{id}")
@@ -32,6 +33,7 @@ async def read_job(
     id: str,
     request: Request,
     queue: QueueDep,
+    role: RoleDep,
     wait: Annotated[float, Query(ge=0, allow_inf_nan=False, description="Seconds to wait for the job to end.")] = 0,
 ) -> JobRead:
     """Answer as soon as the job has ended, or else after the wait."""
@@ -39,7 +41,7 @@ async def read_job(
     if wait and job.status in UNFINISHED:
         await first_of(request.app.state.waits.until_ended(id), until_gone(request), asyncio.sleep(wait))
         job = await run_in_threadpool(queue.store.get, Job, id)
-    return JobRead.model_validate(job)
+    return JobRead.for_role(role, job)
 
 
 @router.post("/{id}/cancel")

@@ -1,11 +1,13 @@
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from app.api.responses import ResourceRead
+from app.contracts.roles import Role
 from app.datasets.schemas import Name
-from app.jobs.tables import Product, Status
+from app.jobs.tables import Job, Product, Status
+from app.models.notices import error_for
 
 
 class JobRead(ResourceRead):
@@ -18,6 +20,10 @@ class JobRead(ResourceRead):
     interruptions: int
     started_at: datetime | None
     ended_at: datetime | None
+
+    @classmethod
+    def for_role(cls, role: Role, job: Job) -> Self:
+        return cls.model_validate(job).model_copy(update={"error": error_for(role, job.error)})
 
 
 class JobInputs(BaseModel):
@@ -56,4 +62,6 @@ class ProductRead(ResourceRead):
             return row
         asked = {name: row.request[name] for name in ("trait", "method", "kind") if name in row.request}
         own = ("id", "created_at", "name", "job_id", "status", "error", "request", "provenance")
-        return asked | (row.summary or {}) | {name: getattr(row, name) for name in own}
+        summary = row.summary or {}
+        warnings = [notice["text"] for notice in summary.get("notices", [])]
+        return asked | summary | {"warnings": warnings} | {name: getattr(row, name) for name in own}

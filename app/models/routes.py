@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Request, Response
 
-from app.api.deps import StoreDep
+from app.api.deps import RoleDep, StoreDep
 from app.api.idempotency import OnceDep
 from app.api.responses import ALSO_CSV, Page, PagerDep, table_response
 from app.jobs.routes import QueueDep
@@ -39,14 +39,15 @@ def train_model(
 
 
 @router.get("")
-def list_models(pager: PagerDep) -> Page[ModelRead]:
-    return pager.page(ModelRow, ModelRead)
+def list_models(pager: PagerDep, role: RoleDep) -> Page[ModelRead]:
+    found, following = pager.rows(ModelRow)
+    return Page(items=[ModelRead.for_role(role, row) for row in found], next=following)
 
 
 @router.get("/{id}")
-def read_model(id: str, store: StoreDep) -> ModelRead:
+def read_model(id: str, store: StoreDep, role: RoleDep) -> ModelRead:
     """How the model was made, and how accurate it is."""
-    return ModelRead.model_validate(store.get(ModelRow, id))
+    return ModelRead.for_role(role, store.get(ModelRow, id))
 
 
 @router.delete("/{id}", status_code=204)

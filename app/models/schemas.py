@@ -1,9 +1,12 @@
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
+from app.contracts.roles import Role
 from app.core.training.spec import ModelSpec
 from app.jobs.schemas import JobInputs, ProductRead
+from app.models.notices import error_for, summary_for
+from app.models.tables import ModelRow
 
 
 class ModelCreate(JobInputs, ModelSpec):
@@ -21,6 +24,11 @@ class ModelRead(ProductRead):
     heritability: float | None = None
     validation: dict[str, Any] | None = Field(None, description="Accuracy on held-out animals, beside GBLUP's.")
     details: dict[str, Any] | None = Field(None, description="What the method chose.")
+
+    @classmethod
+    def for_role(cls, role: Role, row: ModelRow) -> Self:
+        seen = summary_for(role, row.summary) if row.summary else {}
+        return cls.model_validate(cls.model_validate(row).model_dump() | seen | {"error": error_for(role, row.error)})
 
 
 class MarkerEffect(BaseModel):

@@ -64,7 +64,7 @@ class PredictionsRead(BaseModel):
     predicts: str
     predictions: list[Prediction]
     rejected: list[Rejection]
-    warnings: list[str] = Field(description="From reading the file.")
+    warnings: list[str] = Field(description="What the model says against itself, then what came of reading the file.")
 
 
 def json_body_schema() -> dict[str, Any]:

@@ -7,8 +7,9 @@ from fastapi import Request, Response
 from app.api.responses import csv_response, json_response, wants_csv
 from app.core.genotypes.sets import Genotypes
 from app.core.scoring.model import Model
+from app.models.notices import gebv_warnings
 from app.predictions.candidates import Candidates
-from app.predictions.columns import CSV_COLUMNS
+from app.predictions.columns import CSV_COLUMNS, sheet_rows
 
 
 def prediction_rows(model: Model, genotypes: Genotypes) -> list[dict[str, Any]]:
@@ -25,16 +26,19 @@ def prediction_rows(model: Model, genotypes: Genotypes) -> list[dict[str, Any]]:
     ]
 
 
-def prediction_response(request: Request, model_id: str, model: Model, candidates: Candidates) -> Response:
+def prediction_response(
+    request: Request, model_id: str, summary: dict[str, Any], model: Model, candidates: Candidates
+) -> Response:
+    warnings = gebv_warnings(summary) + candidates.warnings
     rows = prediction_rows(model, candidates.genotypes)
     if wants_csv(request):
-        return csv_response([row | {"model": model_id} for row in rows], CSV_COLUMNS)
+        return csv_response(sheet_rows(rows, model_id, warnings), CSV_COLUMNS)
     return json_response(
         {
             "model": model_id,
             "predicts": model.predicts,
             "predictions": [row for row in rows if "reason" not in row],
             "rejected": [row for row in rows if "reason" in row],
-            "warnings": candidates.warnings,
+            "warnings": warnings,
         }
     )

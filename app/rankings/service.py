@@ -6,13 +6,13 @@ from app.api.uploads import Upload
 from app.core.errors import InputError
 from app.datasets.schemas import CallsForm
 from app.datasets.service import read_calls
+from app.models.notices import gebv_warnings
 from app.predictions.candidates import Candidates
 from app.rankings import percentiles
 from app.rankings.answers import Ranked, Ranking, Term
 from app.rankings.schemas import Goal, RankingForm
 from app.rankings.scoring import Index, Scored, places, sign_of
 from app.releases.service import Served, serve_named
-from app.reports.model_verdict import unfit
 from app.store.store import Store
 
 
@@ -95,7 +95,7 @@ def _term(served: Served, weight: float) -> Term:
 
 
 def _warnings(served: Served, weight: float) -> list[str]:
-    better, trait, warnings = served.summary["better"], served.summary["trait"], unfit(served.summary)
+    better, trait, warnings = served.summary["better"], served.summary["trait"], gebv_warnings(served.summary)
     if served.summary["predicts"] != "additive":
         warnings.insert(0, "It predicts an animal's own performance, part of which offspring do not inherit.")
     if better and weight * sign_of(better) < 0:

@@ -6,6 +6,7 @@ import numpy as np
 
 from app.core.errors import InputError
 from app.core.genotypes.sets import Genotypes
+from app.models.notices import gebv_warnings
 from app.rankings.scoring import Scored, places, sign_of
 from app.releases.answers import Comparison, Mover, Side
 from app.releases.service import Served, differences
@@ -26,6 +27,7 @@ def compare(old: Served, new: Served, genotypes: Genotypes, *, better: str | Non
             f"scored {len(animals)}.{cause}"
         )
     warnings = differences(old.summary, new.summary)
+    warnings += [f"{served.name}: {text}" for served in (old, new) for text in gebv_warnings(served.summary)]
     better = better or new.summary["better"] or old.summary["better"]
     if better is None:
         warnings.append("Neither model says which end is good, so the highest GEBVs count as the top. Give `better`.")

@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import RootModel
 
-from app.api.deps import StoreDep
+from app.api.deps import RoleDep, StoreDep
 from app.api.idempotency import OnceDep
 from app.api.lanes import IN_TURN
 from app.api.responses import ALSO_CSV, Page, PagerDep, ResourceRead
@@ -13,7 +13,7 @@ from app.predictions.service import prediction_response
 from app.releases import service
 from app.releases.answers import Comparison, ReleaseRead
 from app.releases.comparison import compare
-from app.releases.schemas import ComparisonCreate, ReleaseSet
+from app.releases.schemas import ComparisonCreate, ReleaseSet, Rollback
 from app.releases.tables import Release
 from app.store import rows
 
@@ -28,29 +28,32 @@ def _served(name: str, store: StoreDep) -> service.Served:
 @router.put("/{name}")
 def set_release(name: str, body: ReleaseSet, request: Request, store: StoreDep) -> ReleaseRead:
     """Point a name at a model, once that model has loaded and scored trial animals."""
-    return service.point(store, name, body.model, key_id=request.state.caller.key_id)
+    return service.point(store, name, body.model, key_id=request.state.caller.key_id, force=body.force)
 
 
 @router.get("", response_model=Page[ReleaseRead])  # type: ignore[type-var]
-def list_releases(pager: PagerDep, store: StoreDep) -> object:
+def list_releases(pager: PagerDep, store: StoreDep, role: RoleDep) -> object:
     """The releases, in reverse order of their names."""
     page = pager.page(Release, ResourceRead)
     with store.read() as db:
         found = [db.get(Release, item.id) for item in page.items]
-        return {"items": [service.describe(db, release) for release in found if release], "next": page.next}
+        return {"items": [service.describe(db, release, role) for release in found if release], "next": page.next}
 
 
 @router.get("/{name}")
-def read_release(name: str, store: StoreDep) -> ReleaseRead:
+def read_release(name: str, store: StoreDep, role: RoleDep) -> ReleaseRead:
     """The model that the name points at, and every switch so far."""
     with store.read() as db:
-        return service.describe(db, rows.get(db, Release, name))
+        return service.describe(db, rows.get(db, Release, name), role)
 
 
 @router.post("/{name}/rollback")
-def roll_back_release(name: str, request: Request, store: StoreDep, once: OnceDep) -> ReleaseRead:
+def roll_back_release(
+    name: str, request: Request, store: StoreDep, once: OnceDep, body: Rollback | None = None
+) -> ReleaseRead:
     """Point the release at the model before. Each further rollback goes one further back."""
-    roll_back = service.prepare_rollback(store, name, key_id=request.state.caller.key_id)
+    force = body is not None and body.force
+    roll_back = service.prepare_rollback(store, name, key_id=request.state.caller.key_id, force=force)
     return once.write(RootModel[ReleaseRead], None, roll_back).root
 
 
@@ -67,7 +70,7 @@ def predict_with_release(
     served: Annotated[service.Served, Depends(_served)], candidates: CandidatesDep, request: Request
 ) -> Response:
     """GEBVs from whichever model the name points at. The answer names that model."""
-    return prediction_response(request, served.id, served.model, candidates)
+    return prediction_response(request, served.id, served.summary, served.model, candidates)
 
 
 @scoring.post("/comparisons", dependencies=[IN_TURN])

@@ -9,12 +9,15 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.contracts.notices import CANNOT_RANK
+from app.contracts.roles import Role
 from app.core.errors import InputError
 from app.core.genotypes import packed
 from app.core.genotypes.sets import Genotypes
 from app.core.scoring.model import Model
 from app.datasets.service import named_in_request
 from app.errors import ConflictError
+from app.models.notices import notices_of, summary_for
 from app.models.service import load_model
 from app.models.tables import ModelRow
 from app.releases.answers import ReleaseRead
@@ -59,7 +62,7 @@ def serve_named(store: Store, name: str) -> Served:
     return Served.load(store, name, row)
 
 
-def point(store: Store, name: str, model_id: str, *, key_id: str) -> ReleaseRead:
+def point(store: Store, name: str, model_id: str, *, key_id: str, force: bool) -> ReleaseRead:
     if not NAME.fullmatch(name) or name.startswith(ID_PREFIXES):
         raise InputError(
             f"{name[:80]!r} cannot name a release. Use up to 64 letters, digits, dots, hyphens and underscores, "
@@ -72,11 +75,12 @@ def point(store: Store, name: str, model_id: str, *, key_id: str) -> ReleaseRead
         named_in_request(db, ModelRow, model_id)  # It may have been deleted while it loaded.
         release = db.get(Release, name) or Release(id=name, history=[])
         if release.models[-1:] != [model_id]:
+            _check_fit(row, force=force)
             _switch(db, release, "release", model_id, key_id)
-        return describe(db, release)
+        return describe(db, release, Role.TRAIN)
 
 
-def prepare_rollback(store: Store, name: str, *, key_id: str) -> Callable[[Session], ReleaseRead]:
+def prepare_rollback(store: Store, name: str, *, key_id: str, force: bool) -> Callable[[Session], ReleaseRead]:
     """Try the model before, and return the short step that switches. That step refuses, so a retry is replayed."""
     with store.read() as db:
         seen = rows.get(db, Release, name)
@@ -92,14 +96,15 @@ def prepare_rollback(store: Store, name: str, *, key_id: str) -> Callable[[Sessi
             raise ConflictError(f"The release {name!r} has no earlier model to roll back to. Release one by its ID.")
         if row is None:
             raise ConflictError(f"The model before, {release.previous}, has been deleted. Release another by its ID.")
+        _check_fit(row, force=force)
         _switch(db, release, "rollback", row.id, key_id)
-        return describe(db, release)
+        return describe(db, release, Role.TRAIN)
 
     return roll_back
 
 
-def describe(db: Session, release: Release) -> ReleaseRead:
-    summary = rows.get(db, ModelRow, release.model).summary or {}
+def describe(db: Session, release: Release, role: Role) -> ReleaseRead:
+    summary = summary_for(role, rows.get(db, ModelRow, release.model).summary or {})
     before = db.get(ModelRow, release.history[-2]["model"]) if len(release.history) > 1 else None
     history: Any = release.history
     return {
@@ -126,6 +131,15 @@ def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
         }.items()
         if old[key] != new[key]
     ]
+
+
+def _check_fit(row: ModelRow, *, force: bool) -> None:
+    against = [notice.text for notice in notices_of(row.summary or {}) if notice.code == CANNOT_RANK]
+    if against and not force:
+        raise ConflictError(
+            f"Nothing was switched to {row.id}. {' '.join(against)} To release it all the same, set `force` to true; "
+            "on the command line, add --force."
+        )
 
 
 def _switch(db: Session, release: Release, action: str, model_id: str, key_id: str) -> None:

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from app.contracts.roles import Role
 from app.core.scoring.model import Model
 from app.jobs.tables import Product
+from app.models.notices import summary_for
 from app.reports import model_plots
 from app.reports.figures import Plot, drawn
 from app.reports.model_verdict import model_verdict, rivals, unfit
@@ -23,17 +25,25 @@ REASONS = {
 SERIES = {"gblup": "GBLUP", "base": "base learner", "without_helpers": "without helpers"}
 
 
-def model_report(row: Product, model: Model) -> dict[str, Any]:
-    summary, overview, tenths = row.summary or {}, model.overview(), None
-    plots = chain(_method_plots(summary, model), _herd_plots(summary, overview))
+def model_report(row: Product, model: Model, role: Role) -> dict[str, Any]:
+    """A predict key gets no more here than the API gives it: no animal's name, and no marker's effect."""
+    summary = summary_for(role, row.summary or {})
+    overview = model.overview()
+    in_full = role.includes(Role.TRAIN)
+    tenths = None
+    plots = chain(
+        _method_plots(summary), _marker_plots(summary, model) if in_full else (), _herd_plots(summary, overview)
+    )
     if summary["validation"]:
         held_out = _within_folds(overview, "predicted"), _within_folds(overview, "observed")
         plots, tenths = chain(_validation_plots(summary, *held_out), plots), _tenths(*held_out)
     return {
+        "summary": summary,
+        "in_full": in_full,
         "verdict": model_verdict(summary, row.request, tenths),
         "plots": drawn(plots),
         "removed": _removed(summary),
-        "excluded_animals": [item for item in model.excluded if item["kind"] == "animal"],
+        "excluded_animals": [item for item in model.excluded if item["kind"] == "animal"] if in_full else [],
     }
 
 
@@ -69,7 +79,7 @@ def _validation_plots(summary: Figures, predicted: np.ndarray, observed: np.ndar
     )
 
 
-def _method_plots(summary: Figures, model: Model) -> Iterator[Plot]:
+def _method_plots(summary: Figures) -> Iterator[Plot]:
     details = summary["details"]
     if details.get("weights"):
         caption = "The model is this weighted sum of learners."
@@ -80,6 +90,9 @@ def _method_plots(summary: Figures, model: Model) -> Iterator[Plot]:
             "Accuracy as animals without records are added. A larger number is chosen only for a clear gain.",
             model_plots.self_training_curve(details["curve"], details["pseudo_labelled"]),
         )
+
+
+def _marker_plots(summary: Figures, model: Model) -> Iterator[Plot]:
     if (effects := model.marker_effects()) and not unfit(summary):
         markers, sizes = effects
         largest = ", ".join(markers.names[np.argsort(-abs(sizes))[: model_plots.N_PEAKS]])

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
-from app.api.deps import StoreDep
+from app.api.deps import RoleDep, StoreDep
 from app.api.lanes import IN_TURN
 from app.errors import ConflictError
 from app.models.service import ModelDep
@@ -20,12 +20,12 @@ REPORT: dict[str, Any] = {"response_class": HTMLResponse, "dependencies": [IN_TU
 
 
 @models.get("/{id}/report", **REPORT)
-def read_model_report(id: str, model: ModelDep, store: StoreDep) -> Response:
+def read_model_report(id: str, model: ModelDep, store: StoreDep, role: RoleDep) -> Response:
     """A page for a breeder: a verdict, then plots. It is one file, which can be saved and sent on."""
     from app.reports.model_report import model_report
 
     row = store.get(ModelRow, id)
-    return page("model_report.html", row=row, summary=row.summary, **model_report(row, model))
+    return page("model_report.html", row=row, **model_report(row, model, role))
 
 
 @studies.get("/{id}/report", **REPORT)

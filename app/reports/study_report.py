@@ -6,7 +6,9 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from app.contracts.roles import Role
 from app.jobs.tables import Product
+from app.models.notices import summary_for
 from app.reports import study_plots
 from app.reports.figures import drawn
 from app.reports.study_verdict import study_verdict
@@ -31,7 +33,8 @@ CAPTIONS = {
 
 
 def study_report(row: Product) -> dict[str, Any]:
-    summary, kind = row.summary or {}, row.request["kind"]
+    summary = summary_for(Role.TRAIN, row.summary or {})
+    kind = row.request["kind"]
     results = _told_apart(summary["results"]) if kind == "comparison" else summary["results"]
     plots: dict[str, Callable[..., Figure]] = {
         "comparison": study_plots.comparison,

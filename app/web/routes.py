@@ -1,12 +1,13 @@
 import base64
 import json
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 from sqlalchemy import select
 
-from app.api.deps import StoreDep
+from app.api.deps import RoleDep, StoreDep
 from app.api.uploads import UploadDep
 from app.contracts.roles import Role
 from app.core.errors import InputError
@@ -14,6 +15,7 @@ from app.formats.genotypes import FORMATS
 from app.jobs.service import product_of
 from app.jobs.tables import UNFINISHED, Job
 from app.keys import sign_ins
+from app.models.notices import error_for
 from app.models.tables import ModelRow
 from app.rankings.answers import ranking_csv, ranking_xlsx
 from app.rankings.flags import flag_notes
@@ -24,6 +26,7 @@ from app.reports.model_verdict import unfit
 from app.spreadsheets import decimals_for
 from app.studies.tables import Study
 from app.web.pages import page
+from app.web.weights import read_weight
 
 router = APIRouter(include_in_schema=False)
 door = APIRouter(include_in_schema=False)
@@ -34,23 +37,24 @@ WEIGHT_FIELD = "weight:"
 
 
 @router.get("/")
-def home(request: Request, store: StoreDep) -> Response:
+def home(request: Request, store: StoreDep, role: RoleDep) -> Response:
     with store.read() as db:
 
         def newest(table: type[ModelRow | Study]) -> list[Any]:
             return list(db.scalars(select(table).order_by(table.id.desc()).limit(MAX_LISTED)))
 
-        releases = [describe(db, release) for release in db.scalars(select(Release).order_by(Release.id)).all()]
+        releases = [describe(db, release, role) for release in db.scalars(select(Release).order_by(Release.id)).all()]
         jobs = db.scalars(select(Job).where(Job.status.in_(UNFINISHED)).order_by(Job.id)).all()
         return page(
             "home.html",
             releases=[(release, db.get(ModelRow, release["model"])) for release in releases],
             jobs=[(job, product_of(db, job)) for job in jobs],
             models=newest(ModelRow),
-            studies=newest(Study) if request.state.caller.role.includes(Role.TRAIN) else [],
+            studies=newest(Study) if role.includes(Role.TRAIN) else [],
             max_listed=MAX_LISTED,
             formats=FORMATS,
             unfit=unfit,
+            readable_error=partial(error_for, role),
             signed_in=sign_ins.COOKIE in request.cookies,
         )
 
@@ -64,9 +68,11 @@ def back_to_the_releases() -> Response:
 @router.post("/ranking")
 def show_ranking(upload: UploadDep, store: StoreDep) -> Response:
     """Nothing is stored, so the downloads travel inside the page."""
-    if weights := [name for name in upload.fields if name.startswith(WEIGHT_FIELD)]:
-        given = {name.removeprefix(WEIGHT_FIELD): upload.fields.pop(name)[0] for name in weights}
-        upload.fields["weights"] = [json.dumps(given)]
+    fields = [name for name in upload.fields if name.startswith(WEIGHT_FIELD)]
+    typed = {name.removeprefix(WEIGHT_FIELD): upload.fields.pop(name)[0] for name in fields}
+    weights = {release: read_weight(release, text) for release, text in typed.items() if text.strip()}
+    if weights:
+        upload.fields["weights"] = [json.dumps(weights)]
     elif "release" not in upload.fields:
         raise InputError("Give a weight to at least one release.")
     ranking = rank_files(store, upload)

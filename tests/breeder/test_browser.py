@@ -73,6 +73,14 @@ def test_a_dropped_file_is_ranked_and_can_be_downloaded(home, farm, calves, odd_
     assert [row[1] for row in sheet.to_python()[1:-1]] == ids
 
 
+def test_weights_typed_key_by_key_with_a_decimal_comma_keep_their_value(home, calves):
+    form = home.locator("#index")
+    form.locator("[name='weight:gain']").press_sequentially("0,5")
+    form.locator("[name='weight:cost']").press_sequentially("-40,5")
+    form.evaluate(DROP, calves.decode())
+    expect(home.locator("#direction")).to_contain_text("index = - 40.5 * cost + 0.5 * gain", timeout=30_000)
+
+
 def test_an_index_from_picked_plink_files_then_a_refusal_then_signing_out(home, farm):
     form = home.locator("#index")
     form.locator("[name='weight:gain']").fill("2")

@@ -5,11 +5,24 @@ import signal
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from app.cli.terminal import print_table
-from tests.harness import HERDCAST, environment, genotypes_csv, phenotypes_csv, refusal, wait_until
+from app.client import Client
+from tests.harness import (
+    HERDCAST,
+    environment,
+    genotypes_csv,
+    phenotypes_csv,
+    refusal,
+    run_command,
+    train,
+    upload,
+    wait_until,
+)
 
 
 @pytest.fixture
@@ -42,6 +55,32 @@ def test_three_commands_go_from_files_to_the_csv_that_the_api_gives(run, farm, h
     assert f"Ranked 29 with {model}. Lowest gain first." in done.stderr and "Not scored: A000160" in done.stderr
     assert len(farm.api.model(model)["validation"]["folds"]) == 3
     farm.api.delete("releases", "three")
+
+
+def test_a_predict_key_cannot_choose_what_is_trained_on(run, farm, herd):
+    made = run_command("keys", "create", "lab", "--role", "predict", data_dir=farm.server.data_dir)
+    ours = upload(farm.server.client, "genotypes", genotypes_csv(herd.genotypes), name="cows")
+    with Client(farm.url, made.stdout.strip()) as lab:
+        theirs = [lab.upload_genotypes(farm.directory / "herd.bed", name=name)["id"] for name in (ours, "cows", "lab")]
+    rest = f"--phenotypes {farm.data['phenotypes']} --trait gain --method gblup --validation scheme=none --json"
+    for given, used in [(ours, ours), ("cows", ours), (theirs[2], theirs[2])]:
+        done = run(f"train {given} {rest}")
+        assert json.loads(done.stdout)["request"]["genotypes"] == [used]
+        assert ("passed over" in done.stderr) == (given == "cows")
+    assert "give their ID" in run(f"train lab {rest}", 1).stderr
+    assert "Give --phenotypes" in run(f"train {theirs[1]} --trait gain", 2).stderr
+
+
+def test_a_model_that_cannot_rank_needs_force_and_says_so_with_its_gebvs(run, farm, herd):
+    noise = phenotypes_csv(replace(herd, phenotypes=np.random.default_rng(0).normal(size=160)))
+    model = train(farm.server.client, farm.data | {"phenotypes": upload(farm.server.client, "phenotypes", noise)})
+    assert "--force" in run(f"release noise {model}", 1).stderr
+    run(f"release noise {model} --force")
+    farm.api.release("noise", farm.gain)
+    run("rollback noise --force")
+    done = run("predict noise calves.csv")
+    assert "rank animals" in done.stderr and done.stdout.count("rank animals") == 30
+    farm.api.delete("releases", "noise")
 
 
 def test_upload_passes_on_how_to_read_the_records(run, farm):

@@ -27,10 +27,15 @@ def test_a_stored_directory_opens_whole_and_predicts_the_same(archive, tmp_path,
 
 
 def assert_kept(before, now, place):
-    """Later versions may add fields and reword a prediction's notes, but not drop or change a value."""
+    """Later versions may add fields and warnings and reword a prediction's notes, but not drop or change a value."""
     if isinstance(before, dict):
-        for name in before.keys() - {"flags", "reason"}:
+        for name in before.keys() - {"flags", "reason", "warnings", "reliability_method"}:
             assert_kept(before[name], now[name], f"{place}.{name}")
+        if "warnings" in before:
+            assert [text for text in now["warnings"] if text in before["warnings"]] == before["warnings"], place
+        if "reliability_method" in before:  # 0.1.0 called them exact for every method.
+            exact = before["method"] == "gblup" and before["reliability_method"] == "exact"
+            assert now["reliability_method"] == ("exact" if exact else "approximate"), place
     elif isinstance(before, list):
         for index, pair in enumerate(zip(before, now, strict=True)):
             assert_kept(*pair, f"{place}[{index}]")

@@ -1,0 +1,76 @@
+"""From 0.1.0 to 0.2.0. Codes and sentences are spelt out here, since the application's may change."""
+
+import re
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+# 0.1.0's sentences about a model as a whole. Any other may name animals, and is for train keys.
+CODES_FOR_ALL = {
+    r"The heritability is \S+: this model cannot rank animals\. Do not select on its GEBVs\.": "cannot_rank",
+    r"The validation correlation, \S+, cannot be told from 0: nothing shows that this model can rank animals\.": (
+        "cannot_rank"
+    ),
+    r"The heritability is \S+, so the trait looks like EBVs rather than records\. Deregress .*": "looks_like_ebvs",
+    r"The sampler's chains have not converged \(R-hat .*": "not_converged",
+}
+NOT_VALIDATED = "This model was not validated, so nothing shows how accurate its GEBVs are."
+NOT_CONVERGED = "The sampler of one of this model's learners had not converged. Train the model again."
+
+
+def upgrade():
+    add_trust()
+    rewrite_summaries("models", model_summary)
+    rewrite_summaries("studies", with_notices)
+
+
+def add_trust():
+    """0.1.0 kept no uploader. A set is trusted if it is older than every predict key, or has been trained on."""
+    op.add_column("genotypes", sa.Column("trusted", sa.Boolean, nullable=False, server_default=sa.false()))
+    op.execute(
+        """
+        UPDATE genotypes SET trusted = true
+        WHERE id IN (SELECT needed_id FROM needs)
+        OR NOT EXISTS (SELECT 1 FROM keys WHERE keys.role = 'predict' AND keys.created_at <= genotypes.created_at)
+        """
+    )
+
+
+def rewrite_summaries(name, rewrite):
+    table = sa.table(name, sa.column("id", sa.Text), sa.column("summary", sa.JSON))
+    connection = op.get_bind()
+    for id in connection.scalars(sa.select(table.c.id)).all():
+        summary = connection.scalar(sa.select(table.c.summary).where(table.c.id == id))
+        if summary:
+            connection.execute(sa.update(table).where(table.c.id == id).values(summary=rewrite(summary)))
+
+
+def with_notices(summary):
+    notices = [notice(text) for text in summary.pop("warnings")]
+    return summary | {"notices": notices}
+
+
+def model_summary(summary):
+    summary = with_notices(summary)
+    if summary["validation"] is None:
+        summary["notices"].append({"code": "not_validated", "text": NOT_VALIDATED, "role": "predict"})
+    if has_unconverged(summary["details"]) and all(item["code"] != "not_converged" for item in summary["notices"]):
+        summary["notices"].append({"code": "not_converged", "text": NOT_CONVERGED, "role": "predict"})
+    if summary["method"] != "gblup":
+        summary["reliability_method"] = "approximate"
+    return summary
+
+
+def has_unconverged(details):
+    """`auto` dropped its learners' warnings, but kept their details."""
+    return details.get("converged") is False or any(map(has_unconverged, details.get("learners", [])))
+
+
+def notice(text):
+    for pattern, code in CODES_FOR_ALL.items():
+        if re.fullmatch(pattern, text):
+            return {"code": code, "text": text, "role": "predict"}
+    return {"code": "other", "text": text, "role": "train"}
