@@ -15,7 +15,7 @@ from app.formats.genotypes import FORMATS
 from app.jobs.service import product_of
 from app.jobs.tables import UNFINISHED, Job
 from app.keys import sign_ins
-from app.models.notices import error_for
+from app.models.notices import error_for, summary_for
 from app.models.tables import ModelRow
 from app.rankings.answers import ranking_csv, ranking_xlsx
 from app.rankings.flags import flag_notes
@@ -53,7 +53,7 @@ def home(request: Request, store: StoreDep, role: RoleDep) -> Response:
             studies=newest(Study) if role.includes(Role.TRAIN) else [],
             max_listed=MAX_LISTED,
             formats=FORMATS,
-            unfit=unfit,
+            unfit=lambda summary: unfit(summary_for(role, summary)),
             readable_error=partial(error_for, role),
             signed_in=sign_ins.COOKIE in request.cookies,
         )
