@@ -17,7 +17,7 @@ CODES_FOR_ALL = {
     r"The heritability is \S+, so the trait looks like EBVs rather than records\. Deregress .*": "looks_like_ebvs",
     r"The sampler's chains have not converged \(R-hat .*": "not_converged",
 }
-NOT_VALIDATED = "This model was not validated, so nothing shows how accurate its GEBVs are."
+NOT_VALIDATED = "This model was trained without validation, so its accuracy is unknown."
 NOT_CONVERGED = "The sampler of one of this model's learners had not converged. Train the model again."
 
 
