@@ -1,10 +1,13 @@
 """No request keeps memory, descriptors or a turn that others need."""
 
 import asyncio
+import gc
 import gzip
 import io
+import json
 import socket
 import sys
+import tracemalloc
 import zipfile
 
 import httpx
@@ -14,7 +17,7 @@ import pytest
 from sqlalchemy import event
 
 from app.api.lanes import SMALL_BYTES
-from tests.harness import Server, ok, refusal, train, upload, upload_herd, wait_until
+from tests.harness import Server, genotypes_csv, ok, refusal, train, upload, upload_herd, wait_until
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="Uses POSIX signals and descriptors")
 N_MANY = 10_001
@@ -133,3 +136,16 @@ def test_waiting_requests_share_their_looks_at_the_database(client, herd):
 
     assert {ok(answer)["status"] for answer in client.portal.call(wait_together)} == {"cancelled"}
     assert sum("WHERE jobs.id =" in query for query in queries) < 3 * 50  # One before a wait, one after.
+
+
+def test_a_refused_prediction_keeps_no_marker_names(client, herd):
+    path = f"/v1/models/{train(client, upload_herd(client, herd))}/predictions"
+    ok(client.post(path, files={"file": ("calf.csv", genotypes_csv(herd.genotypes, slice(1)))}))
+    markers = ["x" * 100, *(f"other{k}" for k in range(150_000))]
+    body = json.dumps({"markers": markers, "animals": [{"id": "calf", "calls": [1] * len(markers)}]})
+    tracemalloc.start()
+    response = client.post(path, content=body, headers={"Content-Type": "application/json"})
+    gc.collect()
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert not ok(response)["predictions"] and kept < 5 * len(body)
