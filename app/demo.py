@@ -10,7 +10,7 @@ from app.core.genotypes import packed
 from app.core.genotypes.sets import Genotypes
 from app.core.simulation import simulate_herd
 from app.errors import ConflictError
-from app.formats.plink_writer import write_plink
+from app.formats.genotypes.plink_writer import write_plink
 from app.spreadsheets import to_csv
 
 N_COWS, N_CALVES, N_FED, N_MARKERS = 1000, 100, 400, 3000

@@ -13,7 +13,7 @@ import numpy as np
 from app.core.genotypes import packed
 from app.core.genotypes.sets import Genotypes
 from app.core.simulation import Herd, simulate_herd
-from app.formats.plink_writer import write_plink
+from app.formats.genotypes.plink_writer import write_plink
 from benchmarks.measure import Run, measured
 from tests.harness import Server, gebvs, ok, train, upload, upload_herd
 

@@ -17,7 +17,7 @@ from app.datasets.schemas import CallsForm, GenotypesForm, PhenotypesForm
 from app.datasets.tables import GenotypeSet, PhenotypeSet
 from app.errors import NotFoundError
 from app.formats.genotypes import GenotypeFile, read_genotypes
-from app.formats.phenotypes import read_phenotypes
+from app.formats.tables.phenotypes import read_phenotypes
 from app.store import rows
 from app.store.states import write_state
 from app.store.store import Store

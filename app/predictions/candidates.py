@@ -17,7 +17,7 @@ from app.core.genotypes.sets import Genotypes
 from app.datasets.schemas import CallsForm
 from app.datasets.service import calls_bytes, load_genotypes, named_in_request, read_calls
 from app.datasets.tables import GenotypeSet
-from app.formats.inline import read_inline
+from app.formats.genotypes.inline import read_inline
 from app.predictions.schemas import InlineAnimals, StoredAnimals, json_body_schema
 from app.store.store import Store
 

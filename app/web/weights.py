@@ -1,7 +1,7 @@
 """Index weights as people type them."""
 
 from app.core.errors import InputError
-from app.formats.cells import as_number
+from app.formats.tables.cells import as_number
 
 
 def read_weight(release: str, typed: str) -> float:

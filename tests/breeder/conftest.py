@@ -12,7 +12,7 @@ import pytest
 from app.client import Client
 from app.core.genotypes import packed
 from app.core.genotypes.sets import Genotypes
-from app.formats.plink_writer import write_plink
+from app.formats.genotypes.plink_writer import write_plink
 from tests.harness import Server, calls_of, ok, train, upload, upload_herd
 
 N_COWS = 130

@@ -15,7 +15,7 @@ from app.core.training.plan import make_plan
 from app.core.training.spec import ModelSpec, StudySpec
 from app.core.training.train import train
 from app.formats.genotypes import read_genotypes
-from app.formats.phenotypes import read_phenotypes
+from app.formats.tables.phenotypes import read_phenotypes
 
 NO_QC = {"min_maf": 0, "min_marker_call_rate": 0, "min_animal_call_rate": 0}
 QUICK = {"bayes_b": {"iterations": 200}, "bayes_r": {"iterations": 200}, "random_forest": {"trees": 30}}

@@ -21,9 +21,9 @@ from app.core.genotypes.joining import join
 from app.core.genotypes.quality import quality_report
 from app.formats import sources
 from app.formats.genotypes import FORMATS
-from app.formats.inline import read_inline
-from tests.formats import test_phenotype_files as sheets
+from app.formats.genotypes.inline import read_inline
 from tests.formats import writers as w
+from tests.formats.tables import test_phenotype_files as sheets
 
 SAMPLE = w.Sample.random(3, 9, missing=0.1, pairs=["AG", "CT", "AT"])
 GENOTYPES = [writer(SAMPLE) for writer in [*w.NAMED, *w.UNNAMED]]

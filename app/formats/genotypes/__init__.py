@@ -8,17 +8,17 @@ from typing import NamedTuple
 from app.core.errors import InputError
 from app.core.genotypes.sets import Genotypes
 from app.core.names import examples
-from app.formats import doubts
 from app.formats.genotypes import axiom, bed, blupf90, finalreport, hapmap, ped, raw, spelling, table, vcf
+from app.formats.genotypes.call_file import COMPANIONS, CallFile
 from app.formats.genotypes.repeats import without_repeats
-from app.formats.genotypes.upload import COMPANIONS, Upload
 from app.formats.limits import Limits
 from app.formats.sources import Source, open_sources
+from app.formats.tables import doubts
 
 
 class Format(NamedTuple):
     recognises: Callable[[Source], bool]
-    read: Callable[[Upload], Genotypes]
+    read: Callable[[CallFile], Genotypes]
 
 
 # The first format that recognises one of the files is the upload's.
@@ -57,7 +57,7 @@ def read_genotypes(
         raise InputError(f"There is no format {format!r}. Leave `format` out, or use one of: {', '.join(FORMATS)}.")
     sources = open_sources(files, limits)
     format, source = _recognise(sources, format)
-    upload = Upload(source, [one for one in sources if one is not source], spelling.no_calls(missing))
+    upload = CallFile(source, [one for one in sources if one is not source], spelling.no_calls(missing))
     genotypes = FORMATS[format].read(upload)
     if "" in genotypes.animals or "" in genotypes.markers.names:
         raise InputError(f"{source.name} has an animal or a marker whose name is only blanks. Give it a name.")

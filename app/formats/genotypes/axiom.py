@@ -8,12 +8,12 @@ import numpy as np
 from app.core.genotypes.sets import Genotypes, Markers
 from app.formats import headers, text
 from app.formats.genotypes import spelling
+from app.formats.genotypes.call_file import CallFile
 from app.formats.genotypes.calls import Calls, Place
 from app.formats.genotypes.grid import read_grid
 from app.formats.genotypes.namings import SecondNaming
 from app.formats.genotypes.scanner import CALL, SKIP, TEXT
-from app.formats.genotypes.tokens import Block, Layout, blocks, roles
-from app.formats.genotypes.upload import Upload
+from app.formats.genotypes.tokens import Block, LineFormat, blocks, roles
 from app.formats.sources import Source
 
 # Numbers count allele B. −1 is no call, and −2 an off-target variant.
@@ -32,12 +32,12 @@ def recognises(source: Source) -> bool:
     return source.header("probeset_id") is not None
 
 
-def read(upload: Upload) -> Genotypes:
+def read(upload: CallFile) -> Genotypes:
     source = upload.source
     skip, separator, header = upload.header("probeset_id")
     fields = roles(TEXT, *[SKIP if headers.plain(cell) in _ANNOTATIONS else CALL for cell in header[1:]])
     samples = text.names([_FILE_SUFFIX.sub("", header[k]) for k in np.flatnonzero(fields == CALL)], source.name)
-    ab, bases = _paired(upload, samples, Layout(skip, separator, fields))
+    ab, bases = _paired(upload, samples, LineFormat(skip, separator, fields))
     coding = Calls(lambda word: upload.whole_call(_as_letters(word, upload.missing)))
     second, numbers_seen = SecondNaming(), set()
 
@@ -50,7 +50,7 @@ def read(upload: Upload) -> Genotypes:
             second.read(meanings, block.tokens[:, bases], block.tokens[:, bases], markers, codes, place)
         return codes
 
-    (names,), calls = read_grid(source, Layout(skip, separator, fields), samples[ab], decode, by_marker=True)
+    (names,), calls = read_grid(source, LineFormat(skip, separator, fields), samples[ab], decode, by_marker=True)
     alleles = coding.finish(calls, len(names), upload.warnings)
     if bases and "ab" in alleles:
         alleles["observed"] = second.finish(coding.swapped)
@@ -64,7 +64,7 @@ def _as_letters(word: str, missing: frozenset[str]) -> str:
     return "" if normal in missing else _CODES.get(normal, word)
 
 
-def _paired(upload: Upload, samples: np.ndarray, layout: Layout) -> tuple[slice, slice | None]:
+def _paired(upload: CallFile, samples: np.ndarray, layout: LineFormat) -> tuple[slice, slice | None]:
     """Return the columns of the calls, and those of their nucleotides where each sample has both."""
     if len(samples) and np.array_equal(samples[::2], samples[1::2]):
         for block in islice(blocks(upload.source, layout), 1):

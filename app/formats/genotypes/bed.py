@@ -10,11 +10,11 @@ from app.core.genotypes.sets import Genotypes
 from app.core.kernels.parallel import kernel
 from app.formats import text
 from app.formats.genotypes import spelling
+from app.formats.genotypes.call_file import CallFile
 from app.formats.genotypes.grid import read_columns
 from app.formats.genotypes.maps import located
 from app.formats.genotypes.scanner import SKIP, TEXT
-from app.formats.genotypes.tokens import Layout, roles
-from app.formats.genotypes.upload import Upload
+from app.formats.genotypes.tokens import LineFormat, roles
 from app.formats.headers import WHITESPACE
 from app.formats.sources import Source
 
@@ -26,15 +26,15 @@ def recognises(source: Source) -> bool:
     return source.start.startswith(MAGIC[:2])
 
 
-def read(upload: Upload) -> Genotypes:
+def read(upload: CallFile) -> Genotypes:
     bed = upload.source
     if not bed.start.startswith(MAGIC):
         raise InputError(f"{bed.name} is not a marker-major PLINK 1 .bed. Write it again with `plink --make-bed`.")
     fam = upload.take(".fam", _resembles_fam)
     bim = upload.take(".bim", lambda one: bool(one.head) and len(one.head[0][1].split()) == 6)
-    ids = read_columns(fam, Layout(0, WHITESPACE, roles(SKIP, TEXT, TEXT, TEXT, SKIP, SKIP)), "max_animals")
+    ids = read_columns(fam, LineFormat(0, WHITESPACE, roles(SKIP, TEXT, TEXT, TEXT, SKIP, SKIP)), "max_animals")
     chromosomes, names, positions, counted, other = read_columns(
-        bim, Layout(0, WHITESPACE, roles(TEXT, TEXT, SKIP, TEXT, TEXT, TEXT)), "max_markers"
+        bim, LineFormat(0, WHITESPACE, roles(TEXT, TEXT, SKIP, TEXT, TEXT, TEXT)), "max_markers"
     )
     animals, parents = pedigree(fam, *ids)
     bed.limits.check_size(bed.name, len(animals), len(names))

@@ -10,11 +10,11 @@ from app.core.genotypes.packed import MISSING
 from app.core.genotypes.sets import Genotypes, Markers
 from app.formats import text
 from app.formats.genotypes import maps
+from app.formats.genotypes.call_file import CallFile
 from app.formats.genotypes.calls import BAD, Place, look_up
 from app.formats.genotypes.grid import read_grid
 from app.formats.genotypes.scanner import TEXT
-from app.formats.genotypes.tokens import Block, Layout, roles
-from app.formats.genotypes.upload import Upload
+from app.formats.genotypes.tokens import Block, LineFormat, roles
 from app.formats.headers import WHITESPACE
 from app.formats.sources import Source
 
@@ -27,7 +27,7 @@ def recognises(source: Source) -> bool:
     return match is not None and sum(map(match[1].count, "0125")) > 0.8 * len(match[1]) and "_XrefID" not in source.name
 
 
-def read(upload: Upload) -> Genotypes:
+def read(upload: CallFile) -> Genotypes:
     source = upload.source
     n_markers = len(source.head[0][1].split()[-1]) if source.head else 0
     source.limits.check_size(source.name, 1, n_markers)
@@ -53,11 +53,13 @@ def read(upload: Upload) -> Genotypes:
             )
         return codes
 
-    texts, calls = read_grid(source, Layout(0, WHITESPACE, roles(TEXT, TEXT)), markers.names, decode, by_marker=False)
+    texts, calls = read_grid(
+        source, LineFormat(0, WHITESPACE, roles(TEXT, TEXT)), markers.names, decode, by_marker=False
+    )
     return Genotypes(text.names(texts[0], source.name), markers, calls)
 
 
-def _markers(upload: Upload, n_markers: int) -> Markers:
+def _markers(upload: CallFile, n_markers: int) -> Markers:
     upload.others = [one for one in upload.others if "_XrefID" not in one.name]  # renumf90's list of IDs.
     if not upload.others:
         upload.warnings.append(

@@ -7,9 +7,9 @@ from app.core.errors import InputError
 from app.core.genotypes.sets import Genotypes
 from app.formats import headers
 from app.formats.genotypes import long_report
+from app.formats.genotypes.call_file import CallFile
 from app.formats.genotypes.calls import Calls
 from app.formats.genotypes.table import read_marker_rows
-from app.formats.genotypes.upload import Upload
 from app.formats.sources import Source
 
 _COUNT = re.compile(r'"?Num (SNPs|Samples)\W+([0-9]{1,12})', re.I)
@@ -19,7 +19,7 @@ def recognises(source: Source) -> bool:
     return _header_index(source) is not None
 
 
-def read(upload: Upload) -> Genotypes:
+def read(upload: CallFile) -> Genotypes:
     source = upload.source
     at = _header_index(source)
     if at is None or at >= len(source.head):

@@ -7,7 +7,7 @@ import numpy as np
 from app.core.errors import InputError
 from app.core.genotypes import packed
 from app.formats.genotypes.calls import Calls, Place
-from app.formats.genotypes.tokens import Block, Layout, blocks
+from app.formats.genotypes.tokens import Block, LineFormat, blocks
 from app.formats.sources import Source
 
 # Takes a block, its rows' marker numbers (None where rows are animals) and a Place, and returns uint8 calls.
@@ -19,7 +19,7 @@ def one_field_a_call(calls: Calls) -> Decoder:
 
 
 def read_grid(
-    source: Source, layout: Layout, columns: np.ndarray, decode: Decoder, *, by_marker: bool, name: int = 0
+    source: Source, layout: LineFormat, columns: np.ndarray, decode: Decoder, *, by_marker: bool, name: int = 0
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Return the TEXT columns as byte strings, and the packed calls with animals in rows.
 
@@ -62,7 +62,7 @@ def read_grid(
     return joined, packed.transpose(calls, len(columns)) if by_marker else calls
 
 
-def read_columns(source: Source, layout: Layout, limit: str) -> list[np.ndarray]:
+def read_columns(source: Source, layout: LineFormat, limit: str) -> list[np.ndarray]:
     """Return the TEXT columns of a file that lists animals or markers, as byte strings."""
     n_rows, texts = 0, []
     for block in blocks(source, layout):

@@ -9,12 +9,12 @@ from app.core.genotypes.sets import Genotypes, Markers
 from app.core.kernels.parallel import kernel, spans
 from app.core.names import examples
 from app.formats import headers, text
+from app.formats.genotypes.call_file import CallFile
 from app.formats.genotypes.calls import Calls, grown
 from app.formats.genotypes.namings import SecondNaming
 from app.formats.genotypes.register import Register
 from app.formats.genotypes.scanner import CALL, SKIP, TEXT
-from app.formats.genotypes.tokens import Block, Layout, blocks, roles
-from app.formats.genotypes.upload import Upload
+from app.formats.genotypes.tokens import Block, LineFormat, blocks, roles
 
 # Illumina's name for a pair of allele columns, and ours. The first that a file has gives its calls.
 _NAMINGS = {"ab": "ab", "top": "top", "forward": "forward", "plus": "observed", "design": "observed", "": "observed"}
@@ -25,7 +25,7 @@ def is_header(cells: list[str]) -> bool:
     return "snpname" in names and any(name.startswith(("allele1", "sampleid", "samplename")) for name in names)
 
 
-def read(upload: Upload, skip: int, separator: str, header: list[str]) -> Genotypes:
+def read(upload: CallFile, skip: int, separator: str, header: list[str]) -> Genotypes:
     source, names = upload.source, [headers.plain(cell) for cell in header]
     sample = next((name for name in ("sampleid", "samplename") if name in names), None)
     strands = [one for one in _NAMINGS if f"allele1{one}" in names and f"allele2{one}" in names]
@@ -43,7 +43,7 @@ def read(upload: Upload, skip: int, separator: str, header: list[str]) -> Genoty
     markers, animals = Register(int(not marker_first)), Register(int(marker_first))
     coding, seconds = Calls(upload.allele_call, naming=_NAMINGS[strands[0]]), [SecondNaming() for _ in strands[1:]]
     matrix = _Matrix()
-    for block in blocks(source, Layout(skip, separator, fields)):
+    for block in blocks(source, LineFormat(skip, separator, fields)):
         columns, rows = markers.numbers(block), animals.numbers(block)
         source.limits.check_size(source.name, len(animals), len(markers))
         if len(animals) * len(markers) > 10**9 + 1000 * block.lines[-1]:  # Or a small file could take all memory.

@@ -10,7 +10,7 @@ from app.core.phenotypes.table import is_number
 from app.formats import headers, text
 from app.formats.genotypes.grid import read_columns
 from app.formats.genotypes.scanner import SKIP, TEXT
-from app.formats.genotypes.tokens import Layout, roles
+from app.formats.genotypes.tokens import LineFormat, roles
 from app.formats.sources import Source
 
 MARKER_NAMES = ("snpid", "snpname", "snp", "marker", "markername", "markerid", "rsid", "rs", "locus")
@@ -39,7 +39,7 @@ def read(source: Source) -> Markers:
     at = at if min(at) >= 0 else at[:1]
     numbered = not line and at in (_NUMBERED, [0, 1, 2]) and all(row.split()[0].isdigit() for _, row in source.head)
     wanted = sorted({*at, 0} if numbered else at)
-    layout = Layout(line, separator, roles(*[TEXT if k in wanted else SKIP for k in range(len(cells))]))
+    layout = LineFormat(line, separator, roles(*[TEXT if k in wanted else SKIP for k in range(len(cells))]))
     columns = dict(zip(wanted, read_columns(source, layout, "max_markers"), strict=True))
     if len(at) == 1:
         return Markers(text.names(columns[at[0]], source.name))

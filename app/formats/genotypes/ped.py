@@ -9,12 +9,12 @@ from app.core.genotypes.sets import Genotypes
 from app.formats import text
 from app.formats.genotypes import maps
 from app.formats.genotypes.bed import pedigree
+from app.formats.genotypes.call_file import COMPANIONS, CallFile
 from app.formats.genotypes.calls import Calls, Place
 from app.formats.genotypes.grid import read_grid
 from app.formats.genotypes.scanner import SKIP, TEXT
 from app.formats.genotypes.spelling import ALPHABETS
-from app.formats.genotypes.tokens import Block, Layout, roles
-from app.formats.genotypes.upload import COMPANIONS, Upload
+from app.formats.genotypes.tokens import Block, LineFormat, roles
 from app.formats.headers import WHITESPACE
 from app.formats.sources import Source
 
@@ -28,7 +28,7 @@ def recognises(source: Source) -> bool:
     return source.suffix == ".ped" or (alleles and source.suffix not in COMPANIONS)
 
 
-def read(upload: Upload) -> Genotypes:
+def read(upload: CallFile) -> Genotypes:
     source, map_file = upload.source, upload.take(".map", maps.resembles)
     markers = maps.read(map_file)
     line, first = source.head[0] if source.head else (1, "")
@@ -48,7 +48,7 @@ def read(upload: Upload) -> Genotypes:
     def decode(block: Block, _: np.ndarray | None, place: Place) -> np.ndarray:
         return coding.read(block.words, block.tokens[:, ::step], block.tokens[:, step - 1 :: step], None, place)
 
-    layout = Layout(0, WHITESPACE, roles(*leading, calls=step * n_markers))
+    layout = LineFormat(0, WHITESPACE, roles(*leading, calls=step * n_markers))
     texts, calls = read_grid(source, layout, markers.names, decode, by_marker=False)
     animals, parents = pedigree(source, *texts) if n_leading == 6 else (text.names(texts[0], source.name), None)
     return Genotypes(

@@ -9,11 +9,11 @@ from app.core.genotypes.sets import Genotypes, Markers
 from app.formats import text
 from app.formats.genotypes import spelling
 from app.formats.genotypes.bed import pedigree
+from app.formats.genotypes.call_file import CallFile
 from app.formats.genotypes.calls import Calls
 from app.formats.genotypes.grid import one_field_a_call, read_grid
 from app.formats.genotypes.scanner import SKIP, TEXT
-from app.formats.genotypes.tokens import Layout, roles
-from app.formats.genotypes.upload import Upload
+from app.formats.genotypes.tokens import LineFormat, roles
 from app.formats.sources import Source
 
 _LEADING = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
@@ -25,7 +25,7 @@ def recognises(source: Source) -> bool:
     return found is not None and [cell.upper().lstrip("#") for cell in found[2][:6]] == _LEADING
 
 
-def read(upload: Upload) -> Genotypes:
+def read(upload: CallFile) -> Genotypes:
     source = upload.source
     skip, separator, header = upload.header("FID")
     fields = roles(SKIP, TEXT, TEXT, TEXT, SKIP, SKIP, calls=max(0, len(header) - 6))
@@ -43,7 +43,9 @@ def read(upload: Upload) -> Genotypes:
             fields[k] = SKIP
     names = text.names([heading[0] for heading in headings], source.name)
     coding = Calls(upload.whole_call, codings=(spelling.COUNTS,))
-    texts, calls = read_grid(source, Layout(skip, separator, fields), names, one_field_a_call(coding), by_marker=False)
+    texts, calls = read_grid(
+        source, LineFormat(skip, separator, fields), names, one_field_a_call(coding), by_marker=False
+    )
     coding.finish(calls, len(names), upload.warnings)
     counted, other = (
         np.array([one[k].encode("ascii", "replace")[: text.MAX_NAME + 1] for one in headings]) for k in (1, 2)

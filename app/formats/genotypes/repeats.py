@@ -9,7 +9,7 @@ from app.core.genotypes import letters, packed
 from app.core.genotypes.merging import merge_animals, merge_rows
 from app.core.genotypes.sets import Genotypes
 from app.core.names import examples, first_occurrences
-from app.formats import doubts
+from app.formats.tables import doubts
 
 
 def without_repeats(genotypes: Genotypes, file: str, warnings: list[str]) -> Genotypes:

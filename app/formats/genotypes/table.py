@@ -8,13 +8,13 @@ from app.core.errors import InputError
 from app.core.genotypes.sets import Genotypes, Markers
 from app.core.names import examples
 from app.formats import headers, text
+from app.formats.genotypes.call_file import COMPANIONS, CallFile
 from app.formats.genotypes.calls import Calls
 from app.formats.genotypes.grid import one_field_a_call, read_grid
 from app.formats.genotypes.maps import CHROMOSOME_NAMES, MARKER_NAMES, POSITION_NAMES, located
 from app.formats.genotypes.scanner import CALL, SKIP, TEXT
 from app.formats.genotypes.spelling import NO_CALLS, whole_call
-from app.formats.genotypes.tokens import Layout, roles
-from app.formats.genotypes.upload import COMPANIONS, Upload
+from app.formats.genotypes.tokens import LineFormat, roles
 from app.formats.sources import Source
 
 # Headings of columns about the animal. Sex, as 1 or 2, would pass for a marker.
@@ -39,7 +39,7 @@ def recognises(source: Source) -> bool:
     return 2 * sum(bool(whole_call(cell, NO_CALLS).codings) for cell in cells) > len(cells)
 
 
-def read(upload: Upload) -> Genotypes:
+def read(upload: CallFile) -> Genotypes:
     skip, separator, header = _header(upload)
     if headers.plain(header[0]) in MARKER_NAMES:
         raise InputError(
@@ -50,18 +50,18 @@ def read(upload: Upload) -> Genotypes:
     names = text.names([header[k] for k in np.flatnonzero(fields == CALL)], upload.source.name)
     coding = Calls(upload.whole_call)
     coding.advice = _ADVICE if recognises(upload.source) else _NOT_CALLS
-    layout = Layout(skip, separator, fields)
+    layout = LineFormat(skip, separator, fields)
     (animals,), calls = read_grid(upload.source, layout, names, one_field_a_call(coding), by_marker=False)
     markers = Markers(names, coding.finish(calls, len(names), upload.warnings))
     return Genotypes(text.names(animals, upload.source.name), markers, calls)
 
 
-def read_transposed(upload: Upload) -> Genotypes:
+def read_transposed(upload: CallFile) -> Genotypes:
     return read_marker_rows(upload, *_header(upload), Calls(upload.whole_call))
 
 
 def read_marker_rows(
-    upload: Upload, skip: int, separator: str, header: list[str], coding: Calls, *, stop: str = "\n"
+    upload: CallFile, skip: int, separator: str, header: list[str], coding: Calls, *, stop: str = "\n"
 ) -> Genotypes:
     """Read rows of a marker's name, perhaps its chromosome and position, and one call for each animal."""
     source = upload.source
@@ -69,13 +69,13 @@ def read_marker_rows(
     mapped = len(leading) == 2 and leading[0] in CHROMOSOME_NAMES and leading[1] in POSITION_NAMES
     n_texts = 3 if mapped else 1
     animals = text.names(header[n_texts:], source.name)
-    layout = Layout(skip, separator, roles(*[TEXT] * n_texts, calls=len(animals)), stop)
+    layout = LineFormat(skip, separator, roles(*[TEXT] * n_texts, calls=len(animals)), stop)
     texts, calls = read_grid(source, layout, animals, one_field_a_call(coding), by_marker=True)
     markers = located(source, *texts) if mapped else Markers(text.names(texts[0], source.name))
     return Genotypes(animals, replace(markers, alleles=coding.finish(calls, len(markers), upload.warnings)), calls)
 
 
-def _roles(upload: Upload, header: list[str]) -> np.ndarray:
+def _roles(upload: CallFile, header: list[str]) -> np.ndarray:
     """Take the ID column, pass over row numbers and descriptions at either end, and leave the rest as calls."""
     fields, at = roles(calls=len(header)), headers.find_id_column(header) or 0
     ends = [k for k in range(len(header)) if min(k, len(header) - k) < 20 and k != at]
@@ -90,7 +90,7 @@ def _roles(upload: Upload, header: list[str]) -> np.ndarray:
     return fields
 
 
-def _header(upload: Upload) -> tuple[int, str, list[str]]:
+def _header(upload: CallFile) -> tuple[int, str, list[str]]:
     """Return the header's line, the separator, and one heading for each field of a row."""
     source = upload.source
     if not source.head:
@@ -119,5 +119,5 @@ def _header(upload: Upload) -> tuple[int, str, list[str]]:
     return source.head[at][0], separator, [""] * unheaded + header
 
 
-def _are_calls(upload: Upload, cells: list[str]) -> bool:
+def _are_calls(upload: CallFile, cells: list[str]) -> bool:
     return all(upload.whole_call(cell).codings for cell in cells)

@@ -21,7 +21,7 @@ from app.formats.text import MAX_NAME
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class LineFormat:
     """The lines after line `skip` have one field for each role. A call ends early at `stop`, as "0/1" in "0/1:35"."""
 
     skip: int
@@ -55,7 +55,7 @@ def roles(*leading: int, calls: int = 0) -> np.ndarray:
     return np.r_[np.array(leading, np.uint8), np.full(calls, CALL, np.uint8)]
 
 
-def blocks(source: Source, layout: Layout) -> Iterator[Block]:
+def blocks(source: Source, layout: LineFormat) -> Iterator[Block]:
     """Yield the file's rows in order, while other threads cut the next chunks. Empty rows are passed over."""
     chunks, line, n_empty = skip_lines(source.chunks(), layout.skip), layout.skip + 1, 0
     with ThreadPoolExecutor(min(N_CORES, 4)) as pool:
@@ -78,7 +78,7 @@ def blocks(source: Source, layout: Layout) -> Iterator[Block]:
                 raise InputError(f"{source.name} is past the limit of 10,000,000 empty lines. Remove them.")
 
 
-def _cut(chunk: bytes, layout: Layout) -> tuple[Block, int, int]:
+def _cut(chunk: bytes, layout: LineFormat) -> tuple[Block, int, int]:
     data = np.frombuffer(chunk, np.uint8)
     most = len(data) // len(layout.roles) + 1  # A field takes a byte at least; pages never written cost nothing.
     tokens = np.empty((most, np.count_nonzero(layout.roles == CALL)), np.uint8)

@@ -12,12 +12,12 @@ from app.core.genotypes.sets import Genotypes
 from app.core.names import first_occurrences
 from app.formats import text
 from app.formats.genotypes import spelling
+from app.formats.genotypes.call_file import CallFile
 from app.formats.genotypes.calls import BAD, Place, look_up
 from app.formats.genotypes.grid import read_grid
 from app.formats.genotypes.maps import located
 from app.formats.genotypes.scanner import SKIP, TEXT
-from app.formats.genotypes.tokens import Block, Layout, roles
-from app.formats.genotypes.upload import Upload
+from app.formats.genotypes.tokens import Block, LineFormat, roles
 from app.formats.sources import Source
 
 # Some callers write a male's X as haploid; PLINK too counts that as homozygous.
@@ -30,7 +30,7 @@ def recognises(source: Source) -> bool:
     return b"##fileformat=VCF" in source.start[:20] or any(line.startswith("#CHROM") for _, line in source.head[:1])
 
 
-def read(upload: Upload) -> Genotypes:
+def read(upload: CallFile) -> Genotypes:
     source = upload.source
     skip, separator, header = upload.header("#CHROM")
     animals = text.names(header[9:], source.name)
@@ -50,7 +50,9 @@ def read(upload: Upload) -> Genotypes:
             )
         return codes
 
-    texts, calls = read_grid(source, Layout(skip, separator, fields, ":"), animals, decode, by_marker=True, name=_ID)
+    texts, calls = read_grid(
+        source, LineFormat(skip, separator, fields, ":"), animals, decode, by_marker=True, name=_ID
+    )
     chromosomes, positions, names, ref, alt, _ = texts
     markers, pairs = located(source, names, chromosomes, positions), spelling.alleles(ref, alt, source.name)
     kept = np.flatnonzero(np.concatenate(usable) & ~_split_sites(markers.names, pairs))

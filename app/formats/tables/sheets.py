@@ -7,8 +7,9 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from app.core.errors import InputError
-from app.formats import cells, headers, text, workbook
+from app.formats import headers, text
 from app.formats.sources import Source
+from app.formats.tables import cells, workbook
 
 Row = tuple[int, list[str]]  # The line, and its cells.
 

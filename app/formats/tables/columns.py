@@ -9,8 +9,8 @@ import numpy as np
 
 from app.core.errors import InputError
 from app.core.phenotypes.table import is_number
-from app.formats import cells
 from app.formats.limits import Limits
+from app.formats.tables import cells
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", ".", "-", "--", "–", "?"})
 MAX_CELL = 200

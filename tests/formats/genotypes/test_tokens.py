@@ -6,7 +6,7 @@ import pytest
 
 from app.formats import sources
 from app.formats.genotypes.scanner import CALL, SKIP, TEXT
-from app.formats.genotypes.tokens import Layout, blocks, roles
+from app.formats.genotypes.tokens import LineFormat, blocks, roles
 from app.formats.limits import Limits
 
 
@@ -23,7 +23,7 @@ def test_the_tokeniser_agrees_with_the_csv_module(seed, tmp_path, monkeypatch):
     csv.writer(text := io.StringIO(), delimiter=separator, quoting=quoting, lineterminator=ending).writerows(rows)
     (path := tmp_path / "file").write_bytes(text.getvalue().encode())
 
-    found = list(blocks(sources.Source("file", path, Limits()), Layout(2, separator, fields)))
+    found = list(blocks(sources.Source("file", path, Limits()), LineFormat(2, separator, fields)))
     assert np.concatenate([block.lines for block in found]).tolist() == list(range(3, 41))
     assert [name.decode() for block in found for name in block.text(0)] == rows[2:, 0].tolist()
     spelled = [[block.words[token] for token in row] for block in found for row in block.tokens]

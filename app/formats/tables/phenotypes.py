@@ -8,11 +8,12 @@ import numpy as np
 
 from app.core.errors import InputError
 from app.core.phenotypes.table import Table
-from app.formats import doubts, headers, text
-from app.formats.columns import Columns, tidy
+from app.formats import headers, text
 from app.formats.limits import Limits
-from app.formats.sheets import read_sheet
 from app.formats.sources import open_sources
+from app.formats.tables import doubts
+from app.formats.tables.columns import Columns, tidy
+from app.formats.tables.sheets import read_sheet
 
 _SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average", "avg", "sd", "stdev", "count")
 

@@ -13,7 +13,7 @@ import xlsxwriter
 from app.core.errors import InputError
 from app.core.phenotypes.table import Table
 from app.formats.limits import Limits
-from app.formats.phenotypes import read_phenotypes
+from app.formats.tables.phenotypes import read_phenotypes
 from tests.formats.writers import zipped
 
 CLEAN = "id,Größe,born,pen\n007,1.5,2021-03-04,Søby\n7,-1234.25,2020-12-31,02\nNA,NA,NA,NA\n"

@@ -7,7 +7,7 @@ from app.core.errors import InputError
 from app.core.genotypes import packed
 from app.formats import sources
 from app.formats.genotypes import read_genotypes
-from app.formats.inline import read_inline
+from app.formats.genotypes.inline import read_inline
 from tests.formats import writers as w
 from tests.formats.writers import Sample, calls_of, letters_of, read, sorted_letters
 

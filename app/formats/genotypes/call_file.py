@@ -12,7 +12,7 @@ COMPANIONS = (".bim", ".fam", ".map")  # The suffixes of files that list animals
 
 
 @dataclass(eq=False)
-class Upload:
+class CallFile:
     """`source` holds the calls. A reader takes from `others` the files that belong with it, and adds to `warnings`."""
 
     source: Source
