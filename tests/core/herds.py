@@ -11,6 +11,7 @@ from app.core.phenotypes.records import Records
 from app.core.phenotypes.table import Table
 from app.core.relationships.reference import Reference
 from app.core.scoring.model import Model
+from app.core.simulation import simulate_herd
 from app.core.training.plan import make_plan
 from app.core.training.spec import ModelSpec, StudySpec
 from app.core.training.train import train
@@ -79,3 +80,11 @@ def first(values, count):
 
 def r(a, b):
     return np.corrcoef(a, b)[0, 1]
+
+
+def two_breeds(n_each, n_markers, seed=0):
+    """Two herds with founders of their own as one set, and each animal's herd."""
+    herds = [simulate_herd(n_each, n_markers, seed=seed + k) for k in range(2)]
+    codes = np.vstack([codes_of(herd.genotypes) for herd in herds])
+    animals = np.array([f"{breed}{k:05d}" for breed in "AB" for k in range(n_each)])
+    return Genotypes(animals, herds[0].genotypes.markers, packed.pack(codes)), herds

@@ -35,7 +35,7 @@ ADDITIVE = {"bayes_r": Member(BayesR(iterations=400), BayesR(iterations=90), 0.3
 CURVED = {"rkhs": Member(RKHS, RKHS, 0.35), "svr": Member(SVR, SVR, 0.15)}
 PRIOR_SPREAD = 0.3
 LITTER_FREE_WEIGHT = 0.5  # Fixed: held-out records share their litters' effects, so they would always argue against it.
-SCALE_SPREAD = 0.3
+SCALE_SPREAD = 0.6
 SCALE_BOUNDS = (0.5, 2.5)
 N_FOLDS = 4
 ENOUGH_HELD_OUT = 1800  # Animals; further inner folds would hardly change the weights.

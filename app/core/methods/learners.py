@@ -34,8 +34,8 @@ def build(table: dict[str, type[Method]], name: str, options: dict[str, Any]) ->
     try:
         return table[name](**options)
     except ValidationError as error:
-        options = ", ".join(table[name].model_fields) or "none"
-        raise ValueError(f"{_faults(error)}. The options of {name} are: {options}") from None
+        known = ", ".join(table[name].model_fields) or "none"
+        raise ValueError(f"{_faults(error)}. The options of {name} are: {known}") from None
 
 
 def _faults(error: ValidationError) -> str:

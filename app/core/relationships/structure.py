@@ -5,7 +5,7 @@ parents both come from it: they are less heterozygous than a cross with the othe
 """
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, ndimage
 
 from app.core.genotypes import packed
 from app.core.genotypes.centred import Centred
@@ -13,6 +13,8 @@ from app.core.genotypes.centred import Centred
 N_MARKERS = 2000
 N_SAMPLED = 400  # Animals that the components are found from.
 N_COMPONENTS = 3
+N_BINS = 16
+DEPTH = 0.08
 MIN_FST = 0.04  # Hudson's. Cattle and sheep breeds differ by about 0.05 to 0.15.
 MIN_ANIMALS = 10  # Sampled, in a population.
 MAX_POPULATIONS = 12
@@ -26,7 +28,7 @@ def distinct_populations(z: Centred) -> np.ndarray:
     found: list[np.ndarray] = []
     while waiting:
         rows = waiting.pop(0)
-        parts = _split(z.take(rows)) if len(found) + len(waiting) + 3 <= MAX_POPULATIONS else []
+        parts = _split(z.take(rows)) if len(found) + len(waiting) < MAX_POPULATIONS else []
         if parts:
             waiting += [rows[part] for part in parts]
         else:
@@ -38,7 +40,7 @@ def distinct_populations(z: Centred) -> np.ndarray:
 
 
 def _split(z: Centred) -> list[np.ndarray]:
-    """Return the two ends of a component and any animals between them, if the ends are distinct populations."""
+    """Return the clusters along a component, if the first and the last are distinct populations."""
     if len(z) < 2 * MIN_ANIMALS:
         return []
     sample = np.unique(np.linspace(0, len(z) - 1, N_SAMPLED).astype(int))
@@ -47,23 +49,28 @@ def _split(z: Centred) -> list[np.ndarray]:
     Z = np.nan_to_num(calls - _means(calls)).astype(np.float32)
     vectors = linalg.eigh(Z @ Z.T, subset_by_index=[len(Z) - N_COMPONENTS, len(Z) - 1])[1]
     for scores in z.times(Z.T @ vectors).T[::-1]:
-        ordered = np.sort(scores[sample])
-        low, high = ordered[MIN_ANIMALS // 2], ordered[-1 - MIN_ANIMALS // 2]
-        first = scores < low + (high - low) / 3
-        second = scores > high - (high - low) / 3
-        if not _are_distinct(calls[first[sample]], calls[second[sample]]):
-            continue
-        between = ~first & ~second
-        if between[sample].sum() >= MIN_ANIMALS:
-            return [np.flatnonzero(part) for part in (first, between, second)]
-        lower = scores < (low + high) / 2
-        return [np.flatnonzero(lower), np.flatnonzero(~lower)]
+        clusters = np.digitize(scores, _valleys(scores[sample]))
+        last = clusters.max()
+        if last and _are_distinct(calls[clusters[sample] == 0], calls[clusters[sample] == last]):
+            return [np.flatnonzero(clusters == k) for k in range(last + 1)]
     return []
 
 
+def _valleys(scores: np.ndarray) -> list[float]:
+    """Return the scores that part clusters: where the density is a small share of a peak's on either side."""
+    ordered = np.sort(scores)
+    counts, edges = np.histogram(scores.clip(ordered[MIN_ANIMALS // 2], ordered[-1 - MIN_ANIMALS // 2]), N_BINS)
+    peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+    runs = ndimage.find_objects(ndimage.label(counts <= DEPTH * peaks)[0])
+    valleys = [-np.inf]
+    for (run,) in runs:
+        middle = (edges[run.start] + edges[run.stop]) / 2
+        if min(np.sum((valleys[-1] < scores) & (scores < middle)), np.sum(scores > middle)) >= MIN_ANIMALS:
+            valleys.append(middle)
+    return valleys[1:]
+
+
 def _are_distinct(first: np.ndarray, second: np.ndarray) -> bool:
-    if min(len(first), len(second)) < MIN_ANIMALS:
-        return False
     p, q = _means(first) / 2, _means(second) / 2
     of_a_cross = np.mean(p * (1 - q) + q * (1 - p))
     expected = np.mean([np.mean(2 * f * (1 - f)) / (1 - 0.5 / len(side)) for f, side in ((p, first), (q, second))])

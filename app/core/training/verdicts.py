@@ -10,7 +10,8 @@ LOW_HERITABILITY, HIGH_HERITABILITY = 0.03, 0.9
 def verdicts(model: AnimalModel, validation: Validation | None) -> list[Notice]:
     h2 = model.heritability
     notices = []
-    if h2 < LOW_HERITABILITY and h2 < 3 * model.heritability_se:
+    # Large random effects lower h² and leave the ranking unharmed, so it must be low net of them too.
+    if max(h2, model.heritability_of_means) < LOW_HERITABILITY and h2 < 3 * model.heritability_se:
         text = f"The heritability is {h2:.3f}: this model cannot rank animals. Do not select on its GEBVs."
         notices.append(Notice.for_all(CANNOT_RANK, text))
     elif validation is None:

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from app.core.methods import gibbs
 from app.core.methods.auto import Auto
 from app.core.methods.gblup import Gblup
 from app.core.methods.litter_free import LitterFree
@@ -67,8 +68,35 @@ def test_auto_says_what_it_predicts(additive_only, predicts):
     assert sum(summary["details"]["weights"].values()) == pytest.approx(1)
 
 
-def test_with_few_records_auto_is_gblup():
-    np.testing.assert_allclose(calves(Auto(), Y[:40].round()), calves(Gblup(), Y[:40].round()))
+def test_with_few_records_auto_has_no_members_and_is_gblup_on_tamed_records():
+    y = np.r_[Y[0] + 8, Y[1:40]]
+    fit = Auto().fit(REFERENCE, records_of(y))
+    tamed, n_outliers = with_outliers_tamed(REFERENCE, records_of(y))
+    assert fit.details["weights"] == {"gblup": 1}
+    assert fit.details["outliers_tamed"] == n_outliers > 0
+    np.testing.assert_allclose(calves(Auto(), y), calves(Gblup(), tamed.y), atol=1e-6)
+    assert np.std(calves(Auto(), y) - calves(Gblup(), y)) > 0.02
+
+
+def test_a_skewed_trait_keeps_its_scale_and_the_gain_from_clipping():
+    results = []
+    for seed in range(4):
+        herd = simulate_herd(1100, 1000, seed=seed, h2=0.4)
+        reference, y = reference_of(codes_of(herd.genotypes)), np.exp(0.9 * herd.phenotypes)
+        true = np.exp(0.9 * herd.breeding_values + 0.9**2 * 0.6 / 2)[800:]  # A calf's expected record.
+        young = reference.candidates(np.arange(800, 1100))
+        gebvs = [method.fit(reference, records_of(y[:800])).predictor(young) for method in (Gblup(), Auto())]
+        results.append([[np.polyfit(values, true, 1)[0], r(values, true)] for values in gebvs])
+    (gblup_slope, gblup_r), (auto_slope, auto_r) = np.mean(results, axis=0)
+    assert auto_slope == pytest.approx(gblup_slope, abs=0.1)
+    assert auto_r > gblup_r + 0.01
+
+
+def test_a_member_that_has_not_converged_is_named(monkeypatch):
+    monkeypatch.setattr(gibbs, "MIN_AGREEMENT", 1)
+    (notice,) = Auto().fit(REFERENCE, records_of(Y)).notices
+    assert notice.code == "not_converged"
+    assert "member bayes_r" in notice.text
 
 
 def test_a_trait_with_one_case_can_be_fitted():

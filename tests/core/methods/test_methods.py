@@ -83,7 +83,7 @@ def test_any_learner_can_be_self_trained_or_stacked(name):
     learner, columns = {"method": name, "options": QUICK.get(name, {})}, {"y": first(HERD.phenotypes, 200)}
     for method, options in [
         ("self_training", {"base": learner, "pseudo_labelled": 40}),
-        ("stacking", {"learners": [learner, "gblup"], "meta": "nnls", "folds": 3}),
+        ("stacking", {"learners": [learner], "meta": "nnls", "folds": 3}),
     ]:
         model = trained(HERD.genotypes, columns, method=method, options=options)[1]
         assert r(model.predict(HERD.genotypes).gebv[NEW], HERD.breeding_values[NEW]) > 0.3
