@@ -11,12 +11,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from app.core.errors import InputError
 from app.formats import headers
+from app.formats.headers import Header
 from app.formats.limits import Limits
 
 CHUNK_BYTES = 2**22
@@ -25,7 +26,7 @@ _DAMAGE = (EOFError, OSError, ValueError, zlib.error, zipfile.BadZipFile, lzma.L
 _LINE_END = re.compile(rb"\r{0,2}\n|\r")  # Python's csv writer on Windows often leaves CR CR LF.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
     """One file as the user made it. `members` lead to it from `path` through zips: labs put one in another."""
 
@@ -62,20 +63,39 @@ class Source:
                 break
         return lines
 
-    def header(self, *names: str) -> tuple[int, str, list[str]] | None:
-        """Return the number, separator and cells of an early line whose first cell is one of `names`."""
+    @cached_property
+    def records(self) -> list[tuple[int, str]]:
+        """`head` for a format with no header of its own, above which a program may put any lines that start with #.
+
+        A line with as many fields as the last, and a digit, is a record even so: an ID may start with #.
+        """
+        width = len(self.head[-1][1].split()) if self.head else 0
+
+        def is_comment(numbered: tuple[int, str]) -> bool:
+            line = numbered[1]
+            return line.startswith("#") and not (len(line.split()) == width and re.search("[0-9]", line))
+
+        return list(dropwhile(is_comment, self.head))
+
+    @property
+    def n_comment_lines(self) -> int:
+        """How many lines stand above the first of the `records`."""
+        return self.records[0][0] - 1 if self.records else 0
+
+    def header(self, *names: str) -> Header | None:
+        """Return an early line whose first cell is one of `names`."""
         names = tuple(map(headers.plain, names))
         for number, line in self.head:
             if headers.plain(line[:60]).startswith(names):
-                separator = headers.find_separator([line])
-                cells = headers.trimmed(headers.split(line, separator))
-                if headers.plain(cells[0]) in names:
-                    return number, separator, cells
+                header = Header.of(number, line)
+                if header.cells and headers.plain(header.cells[0]) in names:
+                    return header
         return None
 
     def pieces(self, size: int, *, skip: int = 0, as_text: bool = False) -> Iterator[bytes]:
         """Yield the unpacked bytes, within the limits. `as_text` turns UTF-16 into UTF-8."""
-        total, packed = 0, max(self.path.stat().st_size, 10**8 // self.limits.max_expansion)
+        total = 0
+        packed = max(self.path.stat().st_size, 10**8 // self.limits.max_expansion)
         wide = as_text and self.start.startswith(_UTF16)
         with self.open() as stream:
             stream.read(skip)
@@ -90,7 +110,8 @@ class Source:
         """Yield the text in runs of whole lines, each with its line end."""
         pending: list[Any] = []
         for k, piece in enumerate(self.pieces(size or CHUNK_BYTES, as_text=True)):
-            piece = piece if k else piece.removeprefix(codecs.BOM_UTF8)
+            if k == 0:
+                piece = piece.removeprefix(codecs.BOM_UTF8)
             # A CR near the end may be the first part of a CR LF.
             cut = piece.rfind(b"\n") + 1 or piece.rstrip(b"\r").rfind(b"\r") + 1
             if cut:
@@ -98,7 +119,8 @@ class Source:
                 pending.clear()
             pending.append(piece[cut:])
             self.limits.check("max_line_bytes", sum(map(len, pending)), f"{self.name} has too long a line")
-        if rest := b"".join(pending).rstrip(b"\x1a"):  # DOS programs end a file with Ctrl-Z.
+        rest = b"".join(pending).rstrip(b"\x1a")  # DOS programs end a file with Ctrl-Z.
+        if rest:
             yield rest + b"\n"
 
     def lines(self) -> Iterator[tuple[int, str]]:
@@ -147,7 +169,8 @@ def skip_lines(chunks: Iterator[bytes], n_lines: int) -> Iterator[bytes]:
     for chunk in chunks:
         start = 0
         for end in islice(_LINE_END.finditer(chunk), n_lines):
-            start, n_lines = end.end(), n_lines - 1
+            start = end.end()
+            n_lines -= 1
         if start < len(chunk):
             yield chunk[start:]
 

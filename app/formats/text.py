@@ -46,4 +46,5 @@ def names(fields: np.ndarray | list[str], file: str) -> np.ndarray:
 
 def shown(cell: str) -> str:
     """Quote a piece of a file for a message."""
-    return repr(cell[:40].encode("utf-8", "replace").decode() + "…" * (len(cell) > 40))
+    start = cell[:40].encode("utf-8", "replace").decode()
+    return repr(start + "…" if len(cell) > 40 else start)

@@ -62,7 +62,7 @@ def join(sets: list[Genotypes]) -> Joined:
     n_animals = [len(one.animals) for one in sets]
     animals = np.concatenate([one.animals for one in sets])
     calls = np.concatenate([part.calls for part in parts], out=packed.empty(len(animals), len(markers)))
-    parents = np.concatenate([_parents(one) for one in sets])
+    parents = np.concatenate([one.parents_or_blanks() for one in sets])
     genotypes = Genotypes(animals, markers, calls, parents)
     call_rates = np.concatenate([part.call_rates for part in parts])
     chips = np.repeat(_chip_numbers(sets), n_animals)
@@ -84,10 +84,6 @@ def join(sets: list[Genotypes]) -> Joined:
 def _call_rates(genotypes: Genotypes) -> np.ndarray:
     n_markers = len(genotypes.markers)
     return 1 - packed.row_counts(genotypes.calls, n_markers)[:, MISSING] / n_markers
-
-
-def _parents(genotypes: Genotypes) -> np.ndarray:
-    return np.full((len(genotypes.animals), 2), "") if genotypes.parents is None else genotypes.parents
 
 
 def _chip_numbers(sets: list[Genotypes]) -> list[int]:
@@ -124,13 +120,14 @@ def _learn_alleles(ours: Markers, theirs: Markers) -> Markers:
         same_strand = their_naming == our_naming and our_naming in letters.FIXED_NAMINGS
         pairs = letters.completed(known[our_naming], offered[their_naming])
         table = letters.readings(offered[their_naming], pairs, same_strand=same_strand)
-        options.append((np.mean(table[1] & letters.FLIPPED > 0), our_naming, pairs, table))
-    flipped, naming, pairs, table = min(options, key=lambda option: option[0])
+        n_misfits = np.count_nonzero((table[1] & letters.FLIPPED > 0) | (table[1] & 3 == MISSING))
+        options.append((n_misfits, our_naming, pairs, table))
+    _, naming, pairs, table = min(options, key=lambda option: option[0])
     alleles = known | {naming: pairs}
     if len(offered) > 1:
         swapped = table[0] & 3 == 2
         unsure = table[1] & 3 == MISSING
-        if flipped:
+        if (table[1] & letters.FLIPPED).any():
             unsure |= (table[0] | table[2]) & letters.DOUBTFUL > 0
         for name, other in offered.items():
             turned = np.where(swapped[:, None], other[:, ::-1], other)

@@ -84,6 +84,11 @@ def recode(calls: np.ndarray, table: np.ndarray) -> None:
         block[:, 1] |= missing
 
 
+def reverse(calls: np.ndarray, markers: np.ndarray) -> None:
+    """Count, in place, the other allele wherever `markers` is true."""
+    recode(calls, np.where(markers, [[2], [1], [0]], [[0], [1], [2]]))
+
+
 def count(calls: np.ndarray, marked: np.ndarray) -> np.ndarray:
     """Count each animal's marked calls, as (n_kinds, n_animals); `marked` is (n_kinds, 3, n_markers)."""
     masks = np.zeros((len(marked), 3, calls.shape[2]), np.uint64)

@@ -22,6 +22,10 @@ def positional_names(n_markers: int) -> np.ndarray:
     return np.array([f"#{k + 1}/{n_markers}" for k in range(n_markers)])
 
 
+def is_positional(names: np.ndarray) -> bool:
+    return _positional_width(names) > 0
+
+
 def named_after(given: Markers, wanted: Markers, chip: np.ndarray | None) -> Markers:
     """Return `given`, under the names of `chip` if just one side has no names and the widths agree.
 

@@ -47,6 +47,9 @@ class Genotypes:
     calls: np.ndarray  # See `packed`.
     parents: np.ndarray | None = None
 
+    def parents_or_blanks(self) -> np.ndarray:
+        return np.full((len(self.animals), 2), "") if self.parents is None else self.parents
+
     def to_state(self) -> dict[str, Any]:
         return {**vars(self), "markers": dict(vars(self.markers))}
 

@@ -16,7 +16,7 @@ MAX_OPPOSITE = 0.2
 def translate(
     calls: np.ndarray, theirs: dict[str, np.ndarray], columns: np.ndarray, ours: dict[str, np.ndarray]
 ) -> tuple[dict[str, np.ndarray], list[int]]:
-    """Recode `calls` in place, each animal in the pair of namings that needs the fewest strand flips for it.
+    """Recode `calls` in place, each animal in the pair of namings that leaves it the fewest flipped or foreign calls.
 
     Return each flag's animals, and the rows whose strand cannot be resolved.
     """
@@ -35,7 +35,7 @@ def translate(
             return {}, list(range(len(calls)))
         tables.append(table)
         counts.append(letters.count(calls, np.array(kinds)))
-    choice = np.argmin([count[1] for count in counts], axis=0)
+    choice = np.argmin([flipped + foreign for _, flipped, _, _, foreign in counts], axis=0)
     clear, flipped, doubtful, presumed, foreign = np.array(counts)[choice, :, np.arange(len(calls))].T
     other_strand = flipped >= MAX_FLIPPED * clear
     unproven = (doubtful > 0) & (other_strand | (clear < MIN_STRAND_CALLS))

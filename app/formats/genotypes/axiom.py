@@ -1,77 +1,82 @@
 """Axiom calls: one row a probe set, and for each sample one column, or two of one name (AB, then nucleotides)."""
 
 import re
-from itertools import islice
+from dataclasses import replace
 
-import numpy as np
-
-from app.core.genotypes.sets import Genotypes, Markers
-from app.formats import headers, text
-from app.formats.genotypes import spelling
+from app.core.genotypes.sets import Genotypes
+from app.formats import headers
+from app.formats.genotypes import marker_rows, spelling
 from app.formats.genotypes.call_file import CallFile
-from app.formats.genotypes.calls import Calls, Place
-from app.formats.genotypes.grid import read_grid
-from app.formats.genotypes.namings import SecondNaming
-from app.formats.genotypes.scanner import CALL, SKIP, TEXT
-from app.formats.genotypes.tokens import Block, LineFormat, blocks, roles
+from app.formats.genotypes.calls import Calls
+from app.formats.genotypes.marker_rows import MarkerColumns
+from app.formats.genotypes.spelling import Meaning
+from app.formats.headers import Header
 from app.formats.sources import Source
 
-# Numbers count allele B. −1 is no call, and −2 an off-target variant.
-_CODES = {"0": "AA", "1": "AB", "2": "BB", "-1": "", "-2": "", "OTV": ""}
+# Numbers count allele B. −1 is no call, and −2 an off-target variant. A single letter is a haploid call.
+_CODES = {"0": "AA", "1": "AB", "2": "BB", "-1": "", "-2": "", "OTV": "", "OTV_1": "", "NOCALL_1": "", "ZEROCN": ""}
+_CODES |= {letter: 2 * letter for letter in "ABCGT"}
+_FURTHER_ALLELE = re.compile("[A-F]{2}|[3-9]|[1-9][0-9]")  # A multi-allelic probe set goes on to C, and past code 2.
 _FILE_SUFFIX = re.compile(
     r"\.(?:CEL|(?:AxiomGT1\.)?CHP)(?:[_ ](?:call[_ ]codes?|forward[_ ]strand[_ ]base[_ ]calls?))?$", re.I
 )
-_ANNOTATIONS = frozenset({
-    "affysnpid", "dbsnprsid", "extendedrsid", "chrid", "chromosome", "start", "stop", "position", "chromosomestart",
-    "chromosomestop", "chromosomalposition", "physicalposition", "strand", "flank", "allelea", "alleleb", "refallele",
-    "altallele", "cytoband", "conversiontype", "bestprobeset", "bestandrecommended", "custid",
-})  # fmt: skip
+_SIGNAL = re.compile(r"\.(?:CEL|CHP)[_ ]\w", re.I)  # As in a.CEL_confidence.
 
 
 def recognises(source: Source) -> bool:
-    return source.header("probeset_id") is not None
+    """The tables of metrics that come with the calls start with the same heading."""
+    header = source.header("probeset_id")
+    return header is not None and not all(map(marker_rows.is_annotation, header.cells[1:4] or [""]))
 
 
-def read(upload: CallFile) -> Genotypes:
-    source = upload.source
-    skip, separator, header = upload.header("probeset_id")
-    fields = roles(TEXT, *[SKIP if headers.plain(cell) in _ANNOTATIONS else CALL for cell in header[1:]])
-    samples = text.names([_FILE_SUFFIX.sub("", header[k]) for k in np.flatnonzero(fields == CALL)], source.name)
-    ab, bases = _paired(upload, samples, LineFormat(skip, separator, fields))
-    coding = Calls(lambda word: upload.whole_call(_as_letters(word, upload.missing)))
-    second, numbers_seen = SecondNaming(), set()
-
-    def decode(block: Block, markers: np.ndarray | None, place: Place) -> np.ndarray:
-        tokens = block.tokens[:, ab]
-        codes = coding.read(block.words, tokens, tokens, markers, place)
-        numbers_seen.update({"0", "1", "2"} & set(block.words))
-        if bases and markers is not None:
-            meanings = [upload.whole_call(word) for word in block.words]
-            second.read(meanings, block.tokens[:, bases], block.tokens[:, bases], markers, codes, place)
-        return codes
-
-    (names,), calls = read_grid(source, LineFormat(skip, separator, fields), samples[ab], decode, by_marker=True)
-    alleles = coding.finish(calls, len(names), upload.warnings)
-    if bases and "ab" in alleles:
-        alleles["observed"] = second.finish(coding.swapped)
-    elif numbers_seen and "ab" in alleles:
-        alleles = {"coded": alleles["ab"]}
-    return Genotypes(samples[ab], Markers(text.names(names, source.name), alleles), calls)
+def without_file_suffix(sample: str) -> str:
+    return _FILE_SUFFIX.sub("", sample)
 
 
-def _as_letters(word: str, missing: frozenset[str]) -> str:
-    normal = spelling.normal(word)
-    return "" if normal in missing else _CODES.get(normal, word)
+def read(file: CallFile) -> Genotypes:
+    header = file.header("probeset_id")
+    words_seen = set()
+
+    def meaning(word: str) -> Meaning:
+        words_seen.add(word)
+        normal = spelling.normal(word)
+        return file.whole_call("" if normal in file.missing else _CODES.get(normal, word))
+
+    coding = Calls(meaning, is_unusable=_is_unusable)
+    columns = _columns(file, header, coding)
+    ids = [without_file_suffix(header.cells[k]) for k in columns.samples]
+    words_seen.clear()
+    genotypes = marker_rows.read(file, header, columns, ids, coding)
+    alleles = genotypes.markers.alleles
+    if list(alleles) == ["ab"] and words_seen & {"0", "1", "2"}:
+        return replace(genotypes, markers=replace(genotypes.markers, alleles={"coded": alleles["ab"]}))
+    return genotypes
 
 
-def _paired(upload: CallFile, samples: np.ndarray, layout: LineFormat) -> tuple[slice, slice | None]:
-    """Return the columns of the calls, and those of their nucleotides where each sample has both."""
-    if len(samples) and np.array_equal(samples[::2], samples[1::2]):
-        for block in islice(blocks(upload.source, layout), 1):
-            is_base = np.array([upload.whole_call(word).codings == (spelling.NUCLEOTIDES,) for word in block.words])
-            sides = sorted(
-                [slice(0, None, 2), slice(1, None, 2)], key=lambda side: is_base[block.tokens[:, side]].any()
-            )
-            if is_base[block.tokens[:, sides[0]]].any() != is_base[block.tokens[:, sides[1]]].any():
-                return sides[0], sides[1]
-    return slice(None), None
+def _is_unusable(word: str) -> bool:
+    return spelling.is_indel(word) or bool(_FURTHER_ALLELE.fullmatch(word))
+
+
+def _columns(file: CallFile, header: Header, coding: Calls) -> MarkerColumns:
+    cells = header.cells
+    signals = {k for k, cell in enumerate(cells) if _SIGNAL.search(cell) and not _FILE_SUFFIX.search(cell)}
+    suffixed = [k for k, cell in enumerate(cells) if _FILE_SUFFIX.search(cell)]
+    samples = suffixed if signals else marker_rows.sample_columns(file, header, coding, certain=suffixed)
+    place = marker_rows.find_place(header, samples)
+    ids = [without_file_suffix(cells[k]) for k in samples]
+    if samples and ids[::2] == ids[1::2]:
+        first, second = samples[::2], samples[1::2]
+        if _has_nucleotides(file, header, first):
+            first, second = second, first
+        if _has_nucleotides(file, header, second) and not _has_nucleotides(file, header, first):
+            return MarkerColumns(0, first, {"observed": second}, place)
+    return MarkerColumns(0, samples, place=place)
+
+
+def _has_nucleotides(file: CallFile, header: Header, columns: list[int]) -> bool:
+    """A multi-allelic call code may have a C too, but then stands among calls with a B."""
+    rows = [headers.split(line, header.separator) for number, line in file.source.head if number > header.line]
+    words = {row[k] for row in rows for k in columns if k < len(row)}
+    bases = [word for word in words if file.whole_call(word).codings == (spelling.NUCLEOTIDES,)]
+    has_b = any(file.whole_call(word).codings == (spelling.AB,) for word in words)
+    return bool(bases) and not has_b

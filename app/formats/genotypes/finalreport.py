@@ -1,49 +1,73 @@
 """Illumina's FinalReport: a [Header], then [Data] as a matrix of markers by samples or with one line a call."""
 
 import re
-from itertools import chain
 
 from app.core.errors import InputError
 from app.core.genotypes.sets import Genotypes
 from app.formats import headers
-from app.formats.genotypes import long_report
+from app.formats.genotypes import long_report, marker_rows
 from app.formats.genotypes.call_file import CallFile
 from app.formats.genotypes.calls import Calls
-from app.formats.genotypes.table import read_marker_rows
+from app.formats.genotypes.marker_rows import MarkerColumns
+from app.formats.headers import Header
 from app.formats.sources import Source
 
 _COUNT = re.compile(r'"?Num (SNPs|Samples)\W+([0-9]{1,12})', re.I)
+_PART = re.compile(r'"?File\W+([0-9]{1,4})\W+of\W+([0-9]{1,4})', re.I)
 
 
 def recognises(source: Source) -> bool:
     return _header_index(source) is not None
 
 
-def read(upload: CallFile) -> Genotypes:
-    source = upload.source
+def read(file: CallFile) -> Genotypes:
+    source = file.source
     at = _header_index(source)
     if at is None or at >= len(source.head):
         raise InputError(f"{source.name} has no [Data] line with a table below it. Send the whole FinalReport.")
-    skip, line = source.head[at]
-    separator = headers.find_separator([line])
-    header = headers.trimmed(headers.split(line, separator))
-    if long_report.is_header(header):
-        genotypes = long_report.read(upload, skip, separator, header)
-    else:  # A matrix may have the GC score after each call, as in AB|0.87.
-        rows = [headers.trimmed(headers.split(row, separator)) for _, row in source.head[at + 1 : at + 2]]
-        header = [""] * any(len(row) == len(header) + 1 for row in rows) + header
-        genotypes = read_marker_rows(upload, skip, separator, header, Calls(upload.whole_call), stop="|")
-    found = {"snps": len(genotypes.markers), "samples": len(genotypes.animals)}
-    for match in filter(None, (_COUNT.match(line) for _, line in source.head[:at])):
-        if int(match[2]) != (count := found[match[1].lower()]):
-            upload.warnings.append(f"The header announces {int(match[2]):,} {match[1]}, but the file holds {count:,}.")
+    header = Header.of(*source.head[at])
+    if long_report.is_header(header.cells):
+        genotypes = long_report.read(file, header)
+    else:
+        genotypes = _read_matrix(file, header, [line for _, line in source.head[at + 1 : at + 2]])
+    _check_counts(file, [line for _, line in source.head[:at]], genotypes)
     return genotypes
+
+
+def _read_matrix(file: CallFile, header: Header, first_rows: list[str]) -> Genotypes:
+    """A matrix may have the GC score after each call, as in AB|0.87."""
+    if file.id_column:
+        raise InputError(f"{file.source.name} is a matrix, with one name for each sample. Leave `id_column` out.")
+    widths = [len(headers.trimmed(headers.split(row, header.separator))) for row in first_rows]
+    if len(header.cells) + 1 in widths:
+        header = header._replace(cells=["", *header.cells])
+    place = marker_rows.find_place(header._replace(cells=header.cells[:3]), [])
+    samples = list(range(3 if place else 1, len(header.cells)))
+    ids = [header.cells[k] for k in samples]
+    return marker_rows.read(file, header, MarkerColumns(0, samples, place=place), ids, Calls(file.whole_call), stop="|")
+
+
+def _check_counts(file: CallFile, lines: list[str], genotypes: Genotypes) -> None:
+    for match in filter(None, map(_PART.match, lines)):
+        file.part = int(match[1]), int(match[2])
+    found = {"snps": len(genotypes.markers), "samples": len(genotypes.animals)}
+    for match in filter(None, map(_COUNT.match, lines)):
+        announced = int(match[2])
+        count = found[match[1].lower()]
+        is_part_of_it = file.part[1] > 1 and count < announced
+        if announced != count and not is_part_of_it:
+            file.warnings.append(f"The header announces {announced:,} {match[1]}, but the file holds {count:,}.")
 
 
 def _header_index(source: Source) -> int | None:
     """Find the column names: a long report's, which may have lost its [Header], or those after [Data]."""
     starts = [line[:2000].lstrip('"').lower() for _, line in source.head]
-    long = (k for k, line in enumerate(starts) if long_report.is_header(re.split("[\t,;]", line, maxsplit=100)))
-    after_data = (k + 1 for k, line in enumerate(starts) if line.startswith("[data]"))
-    unfinished = len(starts) if starts and starts[0].startswith("[header]") else None
-    return next(chain(long, after_data), unfinished)
+    for k, line in enumerate(starts):
+        if long_report.is_header(re.split("[\t,;]", line, maxsplit=100)):
+            return k
+    for k, line in enumerate(starts):
+        if line.startswith("[data]"):
+            return k + 1
+    if starts and starts[0].startswith("[header]"):
+        return len(starts)
+    return None

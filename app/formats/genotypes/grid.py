@@ -1,6 +1,7 @@
 """Read the formats that have one line for each animal, or one for each marker."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 
@@ -19,56 +20,77 @@ def one_field_a_call(calls: Calls) -> Decoder:
 
 
 def read_grid(
-    source: Source, layout: LineFormat, columns: np.ndarray, decode: Decoder, *, by_marker: bool, name: int = 0
+    source: Source,
+    line_format: LineFormat,
+    columns: np.ndarray,
+    decode: Decoder,
+    *,
+    by_marker: bool,
+    name: int = 0,
+    sift: Callable[[Block], Block] = lambda block: block,
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Return the TEXT columns as byte strings, and the packed calls with animals in rows.
 
-    `columns` names the file's columns of calls, and the TEXT column `name` its rows.
+    `columns` names the file's columns of calls, and the TEXT column `name` its rows. `sift` may take rows out.
     """
     row_kind, column_kind = ("marker", "animal") if by_marker else ("animal", "marker")
     if not len(columns):
         raise InputError(f"{source.name} has no {column_kind}s. Check its header and its separator.")
-    if (columns == "").any():
-        raise InputError(
-            f"{source.name}: {column_kind} number {(columns == '').argmax() + 1} has no name. Give it one."
-        )
-    n_rows, texts, parts = 0, [], []
+    if "" in columns:
+        number = (columns == "").argmax() + 1
+        raise InputError(f"{source.name}: {column_kind} number {number} has no name. Give it one.")
 
-    def check_size() -> None:
-        source.limits.check_size(source.name, *((len(columns), n_rows) if by_marker else (n_rows, len(columns))))
+    def check_size(n_rows: int) -> None:
+        n_animals, n_markers = (len(columns), n_rows) if by_marker else (n_rows, len(columns))
+        source.limits.check_size(source.name, n_animals, n_markers)
 
-    check_size()
-    for block in blocks(source, layout):
-        start, n_rows = n_rows, n_rows + len(block.lines)
-        check_size()
-        texts.append([block.text(k) for k in range(block.bounds.shape[1])])
-        if (unnamed := texts[-1][name] == b"").any():
-            raise InputError(
-                f"{source.name}, line {block.lines[unnamed.argmax()]}: the {row_kind} has no name. Give it one."
-            )
+    def place(block: Block, row: int, column: int) -> str:
+        label = block.text(name)[row].decode("utf-8", "replace")
+        return f"{source.name}, line {block.lines[row]}, {row_kind} {label}, {column_kind} {columns[column]}"
 
-        def place(row: int, column: int, block: Block = block) -> str:
-            label = block.text(name)[row].decode("utf-8", "replace")
-            return f"{source.name}, line {block.lines[row]}, {row_kind} {label}, {column_kind} {columns[column]}"
-
-        parts.append(packed.pack(decode(block, np.arange(start, n_rows) if by_marker else None, place)))
+    check_size(0)
+    n_rows = 0
+    texts, parts = [], []
+    for block in map(sift, blocks(source, line_format)):
+        if not len(block.lines):
+            continue
+        markers = n_rows + np.arange(len(block.lines)) if by_marker else None
+        n_rows += len(block.lines)
+        check_size(n_rows)
+        texts.append(block.texts())
+        unnamed = block.lines[texts[-1][name] == b""]
+        if len(unnamed):
+            raise InputError(f"{source.name}, line {unnamed[0]}: the {row_kind} has no name. Give it one.")
+        parts.append(packed.pack(decode(block, markers, partial(place, block))))
     if not n_rows:
         raise InputError(f"{source.name} has a header but no {row_kind}s. Send the whole file again.")
-    calls = packed.empty(n_rows, len(columns))
-    while parts:  # Each part is freed as it is copied, so the calls are not held twice.
-        part = parts.pop()
-        calls[n_rows - len(part) : n_rows], n_rows = part, n_rows - len(part)
-    joined = [np.concatenate(column) for column in zip(*texts, strict=True)]
-    return joined, packed.transpose(calls, len(columns)) if by_marker else calls
+    calls = _stacked(parts, n_rows, len(columns))
+    return _joined(texts), packed.transpose(calls, len(columns)) if by_marker else calls
 
 
-def read_columns(source: Source, layout: LineFormat, limit: str) -> list[np.ndarray]:
+def read_columns(source: Source, line_format: LineFormat, limit: str) -> list[np.ndarray]:
     """Return the TEXT columns of a file that lists animals or markers, as byte strings."""
-    n_rows, texts = 0, []
-    for block in blocks(source, layout):
+    n_rows = 0
+    texts = []
+    for block in blocks(source, line_format):
         n_rows += len(block.lines)
         source.limits.check(limit, n_rows, f"{source.name} has too many {limit.removeprefix('max_')}")
-        texts.append([block.text(k) for k in range(block.bounds.shape[1])])
+        texts.append(block.texts())
     if not texts:
         raise InputError(f"{source.name} is empty. Send the whole file again.")
+    return _joined(texts)
+
+
+def _stacked(parts: list[np.ndarray], n_rows: int, n_columns: int) -> np.ndarray:
+    """Each part is freed as it is copied, so the calls are not held twice."""
+    calls = packed.empty(n_rows, n_columns)
+    end = n_rows
+    while parts:
+        part = parts.pop()
+        calls[end - len(part) : end] = part
+        end -= len(part)
+    return calls
+
+
+def _joined(texts: Iterable[list[np.ndarray]]) -> list[np.ndarray]:
     return [np.concatenate(column) for column in zip(*texts, strict=True)]

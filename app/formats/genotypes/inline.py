@@ -83,8 +83,10 @@ def _spelled(ids: np.ndarray, names: np.ndarray, rows: list[Sequence[Call]]) -> 
     distinct = list(dict.fromkeys(chain.from_iterable(rows)))[:255]
     numbers = defaultdict(lambda: 255, {call: k for k, call in enumerate(distinct)})
     tokens = np.array([np.frombuffer(bytes(map(numbers.__getitem__, row)), np.uint8) for row in rows])
-    words = ["" if call is None else str(call)[:50] for call in distinct] + ["one of too many spellings"]
-    coding = Calls(_meaning)
-    coding.advice = "Give 0, 1 or 2, or letters throughout, and null for no call."
+    words = ["" if call is None else str(call)[:50] for call in distinct] + [spelling.TOO_MANY]
+    coding = Calls(_meaning, advice="Give 0, 1 or 2, or letters throughout, and null for no call.")
     calls = packed.pack(coding.read(words, tokens, tokens, None, lambda i, j: f"Animal {ids[i]}, marker {names[j]}"))
+    unusable = names[coding.faults(len(names)) > 0]
+    if len(unusable):
+        raise InputError(f"Marker {unusable[0]} has a third allele. Correct its calls, or leave it out.")
     return Genotypes(ids, Markers(names, coding.finish(calls, len(names), [])), calls)

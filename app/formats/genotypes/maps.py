@@ -1,50 +1,87 @@
 """Lists of markers that come beside a file of calls: PLINK's .map and .bim, BLUPF90's map, or plain names."""
 
 import re
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from app.core.errors import InputError
+from app.core.genotypes.marker_names import positional_names
 from app.core.genotypes.sets import Markers
 from app.core.phenotypes.table import is_number
 from app.formats import headers, text
+from app.formats.genotypes.call_file import CallFile
 from app.formats.genotypes.grid import read_columns
 from app.formats.genotypes.scanner import SKIP, TEXT
-from app.formats.genotypes.tokens import LineFormat, roles
+from app.formats.genotypes.tokens import LineFormat
 from app.formats.sources import Source
 
-MARKER_NAMES = ("snpid", "snpname", "snp", "marker", "markername", "markerid", "rsid", "rs", "locus")
+MARKER_NAMES = ("snpid", "snpname", "snp", "marker", "markername", "markerid", "rsid", "rs", "locus", "probesetid")
 CHROMOSOME_NAMES = ("chr", "chrom", "chromosome", "chrid")
-POSITION_NAMES = ("pos", "position", "bp", "basepair")
-_NUMBERED = [3, 1, 2]  # BLUPF90's older map, whose first column is the marker's place among the calls.
+POSITION_NAMES = (
+    "pos", "position", "bp", "basepair", "physicalposition", "chromosomalposition", "start", "chromosomestart",
+)  # fmt: skip
+
+
+class _Columns(NamedTuple):
+    """`order` is the column of BLUPF90's running number: the marker's place among the calls."""
+
+    name: int
+    chromosome: int | None = None
+    position: int | None = None
+    order: int | None = None
 
 
 def resembles(source: Source) -> bool:
-    rows = [re.split(r"[\s,;]+", line.strip(), maxsplit=10) for _, line in source.head]
-    return len({len(row) for row in rows}) == 1 and len(rows[0]) <= 9
+    widths = {len(re.split(r"[\s,;]+", line.strip(), maxsplit=10)) for _, line in source.records}
+    return len(widths) == 1 and max(widths) <= 9
 
 
-def read(source: Source) -> Markers:
-    """With a header, its names say which column is which; without, the number of columns does."""
-    if not source.head:
+def read_optional(file: CallFile, n_markers: int) -> Markers:
+    """Return the markers of calls that have no header, from the map beside them if there is one."""
+    file.source.limits.check_size(file.source.name, 1, n_markers)
+    if not n_markers:
+        raise InputError(f"{file.source.name} has no markers. Check `format`.")
+    map_file = file.companion(".map", resembles)
+    if map_file is None:
+        file.warnings.append(
+            "No map file came with the calls, so the markers have no names. They can be matched only by position, to "
+            f"a set of the same {n_markers:,} markers in the same order."
+        )
+        return Markers(positional_names(n_markers))
+    markers, _ = read(map_file)
+    if len(markers) != n_markers:
+        raise InputError(
+            f"{map_file.name} lists {len(markers):,} markers, but {file.source.name} has {n_markers:,} calls an "
+            "animal. Send the map of these genotypes."
+        )
+    return markers
+
+
+def read(source: Source) -> tuple[Markers, np.ndarray]:
+    """Return the markers, and the names of those with a negative position.
+
+    With a header, its names say which column is which; without, the number of columns does.
+    """
+    if not source.records:
         raise InputError(f"{source.name} lists no markers. Send the whole map.")
-    line, first = source.head[0]
-    separator = headers.find_separator([row for _, row in source.head]).replace("\t", headers.WHITESPACE)
-    cells = headers.split(first, separator)
-    plain = [headers.plain(cell) for cell in cells]
-    kinds = ((*MARKER_NAMES, "name", "id"), CHROMOSOME_NAMES, POSITION_NAMES)
-    at = [next((plain.index(name) for name in names if name in plain), -1) for names in kinds]
-    if at[0] < 0:
-        line, at = 0, _unheaded(source, [headers.split(row, separator) for _, row in source.head])
-    at = at if min(at) >= 0 else at[:1]
-    numbered = not line and at in (_NUMBERED, [0, 1, 2]) and all(row.split()[0].isdigit() for _, row in source.head)
-    wanted = sorted({*at, 0} if numbered else at)
-    layout = LineFormat(line, separator, roles(*[TEXT if k in wanted else SKIP for k in range(len(cells))]))
-    columns = dict(zip(wanted, read_columns(source, layout, "max_markers"), strict=True))
-    if len(at) == 1:
-        return Markers(text.names(columns[at[0]], source.name))
-    markers = located(source, *[columns[k] for k in at])
-    return markers.take(np.argsort(_positions(columns[0]), kind="stable")) if numbered else markers
+    separator = headers.find_separator([line for _, line in source.records]).replace("\t", headers.WHITESPACE)
+    rows = [headers.split(line, separator) for _, line in source.records]
+    width = len(rows[-1])
+    skip, columns = _headed(source, separator, width) or (source.n_comment_lines, _unheaded(source, rows))
+    wanted = sorted({k for k in columns if k is not None})
+    roles = np.full(width, SKIP, np.uint8)
+    roles[wanted] = TEXT
+    fields = dict(zip(wanted, read_columns(source, LineFormat(skip, separator, roles), "max_markers"), strict=True))
+    if columns.chromosome is None or columns.position is None:
+        names = text.names(fields[columns.name], source.name)
+        return Markers(names), names[:0]
+    markers = located(source, fields[columns.name], fields[columns.chromosome], fields[columns.position])
+    negative = markers.names[is_negative(fields[columns.position])]
+    if columns.order is not None:
+        markers = markers.take(np.argsort(_positions(fields[columns.order]), kind="stable"))
+    return markers, negative
 
 
 def located(source: Source, names: np.ndarray, chromosomes: np.ndarray, positions: np.ndarray) -> Markers:
@@ -52,21 +89,46 @@ def located(source: Source, names: np.ndarray, chromosomes: np.ndarray, position
     unnamed = names == b"."
     if unnamed.any():
         names = np.where(unnamed, chromosomes + b":" + positions, names)
-    return Markers(text.names(names, source.name), {}, text.names(chromosomes, source.name), _positions(positions))
+    markers = Markers(text.names(names, source.name))
+    return replace(markers, chromosomes=text.names(chromosomes, source.name), positions=_positions(positions))
 
 
-def _unheaded(source: Source, rows: list[list[str]]) -> list[int]:
-    """Return the columns of the name, the chromosome and the position."""
+def is_negative(positions: np.ndarray) -> np.ndarray:
+    """PLINK leaves out a marker with a negative position, and its users mark bad markers so."""
+    return np.strings.startswith(positions, b"-") & (np.strings.str_len(positions) > 1)
+
+
+def _headed(source: Source, separator: str, width: int) -> tuple[int, _Columns] | None:
+    """Return the header's line and the columns that it names. It may be the last of the comments."""
+    for number, line in source.head:
+        if number > source.records[0][0]:
+            break
+        cells = headers.split(line, "\t" if "\t" in line else separator)
+        plain = [headers.plain(cell) for cell in cells]
+        name, chromosome, position = (
+            next((plain.index(heading) for heading in headings if heading in plain), None)
+            for headings in ((*MARKER_NAMES, "name", "id"), CHROMOSOME_NAMES, POSITION_NAMES)
+        )
+        if name is not None and len(cells) == width:
+            return number, _Columns(name, chromosome, position)
+    return None
+
+
+def _unheaded(source: Source, rows: list[list[str]]) -> _Columns:
     width = len(rows[0])
     if width == 1:
-        return [0]
+        return _Columns(0)
     if width not in (3, 4, 6) or any(len(row) != width for row in rows):
         raise InputError(f"{source.name} is not a map of 3 or 4 columns. Give it the header `SNP_ID CHR POS`.")
     # PLINK's second column is the name. BLUPF90's is the chromosome, after the name or a running number.
-    firsts, seconds = ({row[k] for row in rows} for k in (0, 1))
+    firsts = {row[0] for row in rows}
+    seconds = {row[1] for row in rows}
     if len(seconds) >= len(firsts) or seconds == {"."}:
-        return [1, 0, min(width - 1, 3)]
-    return _NUMBERED if width == 4 else [0, 1, 2]
+        return _Columns(1, 0, min(width - 1, 3))
+    if width == 4:
+        return _Columns(3, 1, 2, order=0)
+    is_running_number = all(map(str.isdigit, firsts)) and "1" in firsts  # A probe's number does not start from 1.
+    return _Columns(0, 1, 2, order=0 if is_running_number else None)
 
 
 def _positions(fields: np.ndarray) -> np.ndarray:
@@ -74,5 +136,6 @@ def _positions(fields: np.ndarray) -> np.ndarray:
     positions = np.where(digits, fields, b"0").astype(np.int64)
     for k in np.flatnonzero(~digits):  # R writes 100000 as 1e+05.
         cell = fields[k].decode("latin-1")
-        positions[k] = float(cell) if is_number(cell) and 0 <= float(cell) < 1e15 else 0
+        if is_number(cell) and 0 <= float(cell) < 1e15:
+            positions[k] = float(cell)
     return positions

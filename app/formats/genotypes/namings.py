@@ -36,13 +36,20 @@ class SecondNaming:
                 f"{place(row, column)}: the two spellings of the call disagree. Ask the lab for a new file."
             )
 
-    def finish(self, swapped: np.ndarray) -> np.ndarray:
-        """Return the (other, counted) pairs, given the markers that `Calls.finish` swapped."""
+    def finish(self, naming: str, swapped: np.ndarray) -> dict[str, np.ndarray]:
+        """Return the (other, counted) pairs under `naming`, given the markers that `Calls.finish` swapped.
+
+        Return nothing if the columns held only no-calls, as Plus does when the manifest has no strands.
+        """
         seen = grown(self.seen, len(swapped))[: len(swapped)]
-        first, (a, b), second = seen[:, 0, 0], seen[:, 1].T, seen[:, 2, 0]
+        if not seen.any():
+            return {}
+        first = seen[:, 0, 0]
+        a, b = seen[:, 1].T
+        second = seen[:, 2, 0]
         first = np.where(first > 0, first, np.where(second == a, b, a))
         second = np.where(second > 0, second, np.where(first == b, a, b))
-        return as_alleles(np.column_stack([first, second]), swapped)
+        return {naming: as_alleles(np.column_stack([first, second]), swapped)}
 
 
 @kernel

@@ -1,5 +1,7 @@
 """Number the names of a column in which each occurs thousands of times, without making a Python string of any."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from app.core.kernels.parallel import kernel
@@ -11,12 +13,13 @@ from app.formats.genotypes.tokens import Block
 class Register:
     """Names are known by a 64-bit hash: among a million, the odds that two share one are below 1 in 10⁷."""
 
-    def __init__(self, column: int) -> None:
+    def __init__(self, column: int, *, beside: Sequence[int] = ()) -> None:
         self.column = column
+        self.beside = beside  # Other TEXT columns, kept from the row where a name first occurs.
         self.count = 0
         self.keys = np.zeros(0, np.uint64)  # By number.
         self.slots = np.zeros(1, np.int32)  # An open hash table of numbers + 1.
-        self.found: list[np.ndarray] = []
+        self.found: list[list[np.ndarray]] = []
 
     def __len__(self) -> int:
         return self.count
@@ -31,12 +34,13 @@ class Register:
             _number(self.keys[: self.count].copy(), self.keys, self.slots, 0)
         numbers, new = _number(keys, self.keys, self.slots, self.count)
         if len(new):
-            self.found.append(block.text(self.column, new))
+            self.found.append([block.text(column, new) for column in (self.column, *self.beside)])
             self.count += len(new)
         return numbers
 
-    def names(self) -> np.ndarray:
-        return np.concatenate(self.found)
+    def texts(self) -> list[np.ndarray]:
+        """Return the names, then the columns beside them, as byte strings."""
+        return [np.concatenate(column) for column in zip(*self.found, strict=True)]
 
 
 @kernel
@@ -63,8 +67,10 @@ def _number(keys: np.ndarray, known: np.ndarray, slots: np.ndarray, count: int) 
             while slots[slot] and known[slots[slot] - 1] != key:
                 slot = (slot + 1) & (len(slots) - 1)
             if not slots[slot]:
-                known[count], new[n_new] = key, row
-                count, n_new = count + 1, n_new + 1
+                known[count] = key
+                new[n_new] = row
+                count += 1
+                n_new += 1
                 slots[slot] = count
             number = slots[slot] - 1
         numbers[row] = number

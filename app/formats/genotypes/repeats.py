@@ -14,12 +14,14 @@ from app.formats.tables import doubts
 
 def without_repeats(genotypes: Genotypes, file: str, warnings: list[str]) -> Genotypes:
     """Repeats are merged where their calls agree, and refused where they do not."""
-    animals, names = genotypes.animals, genotypes.markers.names
+    animals = genotypes.animals
+    names = genotypes.markers.names
     if len(set(names.tolist())) < len(names):
         genotypes = _merge_markers(genotypes, file, _first(names, "markers", warnings))
     if len(set(animals.tolist())) < len(animals):
         first = _first(animals, "animals", warnings)
-        if rounded := doubts.about_ids(animals[first != np.arange(len(first))]):
+        rounded = doubts.about_ids(animals[first != np.arange(len(first))])
+        if rounded:
             raise InputError(f"{file} has several animals with one ID. {rounded[0]}")
         genotypes = merge_animals(genotypes, first, lambda row: f"{file} has animal {animals[row]} twice")
     return genotypes
@@ -33,7 +35,8 @@ def _first(names: np.ndarray, kind: str, warnings: list[str]) -> np.ndarray:
 
 
 def _merge_markers(genotypes: Genotypes, file: str, first: np.ndarray) -> Genotypes:
-    markers, n_markers = genotypes.markers, len(first)
+    markers = genotypes.markers
+    n_markers = len(markers)
     alleles = {naming: pairs.copy() for naming, pairs in markers.alleles.items()}
     if alleles:  # The two entries may count different alleles, or each show only one.
         pairs = next(iter(alleles.values()))
@@ -42,7 +45,8 @@ def _merge_markers(genotypes: Genotypes, file: str, first: np.ndarray) -> Genoty
             pairs[first[j]] = letters.completed(pairs[[first[j]]], pairs[[j]])[0]
         table = np.tile(np.arange(3, dtype=np.uint8)[:, None], n_markers)
         table[:, repeats] = letters.readings(pairs[repeats], pairs[first[repeats]], same_strand=True)
-        if (foreign := (table[1] & 3 == packed.MISSING) & (pairs != "").any(axis=1)).any():
+        foreign = (table[1] & 3 == packed.MISSING) & (pairs != "").any(axis=1)
+        if foreign.any():
             name = markers.names[foreign.argmax()]
             raise InputError(f"{file} has marker {name} twice, with different alleles. Keep one, or correct the name.")
         letters.recode(genotypes.calls, table)

@@ -15,8 +15,12 @@ ALPHABETS = {AB: "AB", NUCLEOTIDES: "ACGTID", DIGITS: "1234"}
 NO_CALLS = frozenset({"", "NA", "N/A", "#N/A", "NAN", "NULL", "NONE", "NOCALL", "NC", "---", "-9", "00"})
 NO_ALLELE = "-.?N0"
 MAX_ALLELE = 12
+DASH = ord("-")
+TOO_MANY = "one of too many spellings"  # Stands for the words that a block has no room for.
 
 _PAIR = re.compile(r"(\S)[/|:_ ]?(\S)")
+_LONG_PAIR = re.compile(r"(?:[ACGT]{2,}[/|](?:[ACGT]*|-)|[ACGT-][/|][ACGT]{2,})")
+_INDEL = re.compile(r"[ACGT]{2,}|[ACGT][/|]?-|-[/|]?[ACGT]|[ACGT+*-]?[/|]?[+*][/|]?[ACGT-]?|<[A-Z:]+>|INS|DEL")
 
 
 class Meaning(NamedTuple):
@@ -61,6 +65,24 @@ def allele_call(word: str, missing: frozenset[str]) -> Meaning:
     return _letters(pair[1] + pair[2]) if pair else NONSENSE
 
 
+def one_allele(word: str, missing: frozenset[str]) -> Meaning:
+    """Read a field that holds one of a call's two alleles. A dash beside a letter is a deletion."""
+    if word == "-":
+        return Meaning(tuple(ALPHABETS), DASH, DASH)
+    meaning = allele_call(word, missing)
+    return meaning if len(word) == 1 or meaning is NO_CALL else NONSENSE
+
+
+def has_long_allele(word: str) -> bool:
+    """Say whether a word is a call such as "AT/A" or "-/TTC"."""
+    return bool(_LONG_PAIR.fullmatch(word.upper()))
+
+
+def is_indel(word: str) -> bool:
+    """Say whether a word that is no SNP call is one of an indel, in a format that writes no half calls."""
+    return has_long_allele(word) or bool(_INDEL.fullmatch(word.upper())) or word == TOO_MANY
+
+
 def alleles(other: np.ndarray, counted: np.ndarray, file: str) -> np.ndarray:
     """Return (other, counted) pairs from byte strings. An allele too long to keep is known by a checksum."""
     fields = np.column_stack([other, counted]).ravel()
@@ -76,17 +98,20 @@ def alleles(other: np.ndarray, counted: np.ndarray, file: str) -> np.ndarray:
 def named(pairs: np.ndarray, nucleotides: str, warnings: list[str]) -> dict[str, np.ndarray]:
     """Return `Markers.alleles` for (other, counted) pairs. `nucleotides` is their naming unless they are A and B."""
     shown = set(pairs.ravel().tolist()) - {""}
-    two_letters = "ab"
+    if shown and shown <= set("12"):
+        warnings.append("The alleles are numbered 1 and 2. They are used only where they fit the reference's.")
+        return {"numbered": _as_ab(pairs, "1", "2")}
     if shown and shown <= set("1234"):
-        two_letters = "numbered"
-        letters = "AB" if shown <= set("12") else "ACGT"
-        warnings.append(f"The alleles are numbered, and were read in order as {', '.join(letters)}.")
-        pairs = np.select([pairs == str(k) for k in range(1, len(letters) + 1)], list(letters), "")
-        shown = set(letters)
-    if not shown <= set("AB"):
-        return {nucleotides: pairs}
-    a_counted = (pairs[:, 1] == "A") | (pairs[:, 0] == "B")
-    return {two_letters: np.where(a_counted[:, None], ["B", "A"], ["A", "B"])}
+        warnings.append("The alleles are numbered, and were read in order as A, C, G, T.")
+        return {nucleotides: np.select([pairs == digit for digit in "1234"], list("ACGT"), "")}
+    if shown <= set("AB"):
+        return {"ab": _as_ab(pairs, "A", "B")}
+    return {nucleotides: pairs}
+
+
+def _as_ab(pairs: np.ndarray, a: str, b: str) -> np.ndarray:
+    a_counted = (pairs[:, 1] == a) | (pairs[:, 0] == b)
+    return np.where(a_counted[:, None], ["B", "A"], ["A", "B"])
 
 
 def _letters(pair: str) -> Meaning:

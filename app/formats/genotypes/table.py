@@ -1,28 +1,38 @@
 """A table with a header: one row an animal or, when told, one row a marker."""
 
-from dataclasses import replace
+import re
 
 import numpy as np
 
 from app.core.errors import InputError
 from app.core.genotypes.sets import Genotypes, Markers
 from app.core.names import examples
-from app.formats import headers, text
+from app.formats import families, headers, text
+from app.formats.genotypes import marker_rows, spelling
 from app.formats.genotypes.call_file import COMPANIONS, CallFile
 from app.formats.genotypes.calls import Calls
 from app.formats.genotypes.grid import one_field_a_call, read_grid
-from app.formats.genotypes.maps import CHROMOSOME_NAMES, MARKER_NAMES, POSITION_NAMES, located
+from app.formats.genotypes.maps import CHROMOSOME_NAMES, MARKER_NAMES
+from app.formats.genotypes.marker_rows import MarkerColumns
 from app.formats.genotypes.scanner import CALL, SKIP, TEXT
-from app.formats.genotypes.spelling import NO_CALLS, whole_call
-from app.formats.genotypes.tokens import LineFormat, roles
+from app.formats.genotypes.tokens import Block, LineFormat, roles
+from app.formats.headers import Header
 from app.formats.sources import Source
 
 # Headings of columns about the animal. Sex, as 1 or 2, would pass for a marker.
 _DESCRIPTIONS = (
     *headers.ID_NAMES, "fid", "family", "name", "samplename", "sex", "gender", "breed", "herd", "group", "population",
     "pat", "mat", "sire", "dam", "birthdate", "phenotype", "chip", "callrate", "note", "notes", "comment", "comments",
-    "remark", "remarks",
+    "remark", "remarks", *headers.SUMMARY_NAMES,
 )  # fmt: skip
+_SUMMARY_ROWS = (*headers.SUMMARY_NAMES, "maf", "freq", "frequency", "allelefrequency", "callrate")
+# How the common chips and programs name markers.
+_MARKER_LIKE = re.compile(
+    r"(?:snp|rs|ss|m|mk|mrk|marker|locus|loc|ax|affx|btb|bta|bovinehd|hapmap|oar|alga|asga|marc|h3ga|pz[a-z])"
+    r"[-_. ]?[0-9]|(?:ars|bfgl|ua|gga)[-_.]|(?:chr|s)?[0-9]{1,2}[:_][0-9]{4}",
+    re.I,
+)
+_UNNAMED_COLUMN = re.compile("[VX]?[0-9]+")  # As R heads the columns of a matrix.
 _ADVICE = "Correct it, declare it in `missing`, or remove the column if it is no marker."
 _NOT_CALLS = (
     "Most of this file's cells are not calls such as 0, 1, 2, AB or AG. If they are records, send them as phenotypes; "
@@ -32,92 +42,149 @@ _NOT_CALLS = (
 
 def recognises(source: Source) -> bool:
     """Tell a table of calls from the other tables that labs send with it."""
-    if not source.head or source.suffix in COMPANIONS:
-        return False
     lines = [line[:2000] for _, line in source.head]
-    cells = headers.split(lines[-1], headers.find_separator(lines))[1:]
-    return 2 * sum(bool(whole_call(cell, NO_CALLS).codings) for cell in cells) > len(cells)
+    if not lines or source.suffix in COMPANIONS:
+        return False
+    separator = headers.find_separator(lines)
+    rows = [headers.split(line, separator) for line in lines[-6:]]
+    rows = [row for row in rows if row and headers.plain(row[0]) not in _SUMMARY_ROWS]
+    cells = rows[-1][1:] if rows else []
+    n_calls = sum(bool(spelling.whole_call(cell, spelling.NO_CALLS).codings) for cell in cells)
+    return 2 * n_calls > len(cells)
 
 
-def read(upload: CallFile) -> Genotypes:
-    skip, separator, header = _header(upload)
-    if headers.plain(header[0]) in MARKER_NAMES:
-        raise InputError(
-            f"{upload.source.name}: the first column is headed {text.shown(header[0])}, so the rows may be markers. "
-            "Set `format` to `transposed_table` if they are, or head that column `animal_id` if they are animals."
+def read(file: CallFile) -> Genotypes:
+    source = file.source
+    header = _header(file)
+    id_column, family_column = _id_columns(file, header.cells)
+    is_labelled = file.format_given or file.id_column or headers.find_id_column(header.cells) is not None
+    _check_orientation(file, header, by_names=not is_labelled)
+    fields = _roles(file, header.cells, id_column, family_column)
+    names = text.names([header.cells[k] for k in np.flatnonzero(fields == CALL)], source.name)
+    advice = _ADVICE if recognises(source) else _NOT_CALLS
+    coding = Calls(file.whole_call, is_unusable=spelling.has_long_allele, advice=advice)
+    at = int(family_column is not None and family_column < id_column)
+    texts, calls = read_grid(
+        source,
+        LineFormat(header.line, header.separator, fields),
+        names,
+        one_field_a_call(coding),
+        by_marker=False,
+        name=at,
+        sift=lambda block: _without_summaries(file, block, at),
+    )
+    animals = text.names(texts[at], source.name)
+    if family_column is not None:
+        family = text.names(texts[1 - at], source.name)
+        animals = families.resolve(source.name, family, animals, file.id_column)
+    if not is_labelled and len(animals) > max(20, 5 * len(names)) and not _may_be_markers(names.tolist()):
+        raise _may_be_transposed(source, f"it has {len(animals):,} rows and only {len(names):,} columns")
+    return Genotypes(animals, file.finish(coding, calls, Markers(names)), calls)
+
+
+def read_transposed(file: CallFile) -> Genotypes:
+    header = _header(file)
+    coding = Calls(file.whole_call, is_unusable=spelling.has_long_allele)
+    samples = marker_rows.sample_columns(file, header, coding)
+    columns = MarkerColumns(0, samples, place=marker_rows.find_place(header, samples))
+    return marker_rows.read(file, header, columns, [header.cells[k] for k in samples], coding)
+
+
+def _check_orientation(file: CallFile, header: Header, *, by_names: bool) -> None:
+    source = file.source
+    if headers.plain(header.cells[0]) in MARKER_NAMES:
+        raise _may_be_transposed(source, f"the first column is headed {text.shown(header.cells[0])}")
+    if any(headers.plain(cell) in CHROMOSOME_NAMES for cell in header.cells[:5]):
+        raise _may_be_transposed(source, "a column is headed as the chromosome")
+    firsts = [headers.split(line[:300], header.separator) for number, line in source.head if number > header.line]
+    row_names = [row[0] for row in firsts if row and row[0]]
+    if by_names and _marker_share(row_names) > 0.5 and _marker_share(header.cells[1:200]) < 0.2:
+        raise _may_be_transposed(source, f"the rows have names such as {text.shown(row_names[0])}")
+
+
+def _marker_share(names: list[str]) -> float:
+    return sum(bool(_MARKER_LIKE.match(name)) for name in names) / max(1, len(names))
+
+
+def _may_be_markers(names: list[str]) -> bool:
+    return _marker_share(names) > 0.2 or all(map(_UNNAMED_COLUMN.fullmatch, names))
+
+
+def _may_be_transposed(source: Source, reason: str) -> InputError:
+    return InputError(
+        f"{source.name}: {reason}, so the rows may be markers. Set `format` to `transposed_table` if they are, or head "
+        "the first column `animal_id` if they are animals."
+    )
+
+
+def _without_summaries(file: CallFile, block: Block, name: int) -> Block:
+    """Pass over a spreadsheet's row of totals or means."""
+    names = [cell.decode("latin-1") for cell in block.text(name, clip=20).tolist()]
+    rows = [row for row, cell in enumerate(names) if headers.plain(cell) in _SUMMARY_ROWS]
+    for row in rows[:10]:
+        file.warnings.append(
+            f"Line {block.lines[row]}, {text.shown(names[row])}, was taken for a summary, and passed over."
         )
-    fields = _roles(upload, header)
-    names = text.names([header[k] for k in np.flatnonzero(fields == CALL)], upload.source.name)
-    coding = Calls(upload.whole_call)
-    coding.advice = _ADVICE if recognises(upload.source) else _NOT_CALLS
-    layout = LineFormat(skip, separator, fields)
-    (animals,), calls = read_grid(upload.source, layout, names, one_field_a_call(coding), by_marker=False)
-    markers = Markers(names, coding.finish(calls, len(names), upload.warnings))
-    return Genotypes(text.names(animals, upload.source.name), markers, calls)
+    return block.without(rows) if rows else block
 
 
-def read_transposed(upload: CallFile) -> Genotypes:
-    return read_marker_rows(upload, *_header(upload), Calls(upload.whole_call))
+def _id_columns(file: CallFile, header: list[str]) -> tuple[int, int | None]:
+    """Return the column of the IDs, and that of the families if the IDs are PLINK's."""
+    pair = families.columns(header, file.id_column)
+    if pair:
+        return pair[1], pair[0]
+    if file.id_column:
+        return headers.named_column(file.source.name, header, file.id_column), None
+    return headers.find_id_column(header) or 0, None
 
 
-def read_marker_rows(
-    upload: CallFile, skip: int, separator: str, header: list[str], coding: Calls, *, stop: str = "\n"
-) -> Genotypes:
-    """Read rows of a marker's name, perhaps its chromosome and position, and one call for each animal."""
-    source = upload.source
-    leading = [headers.plain(cell) for cell in header[1:3]]
-    mapped = len(leading) == 2 and leading[0] in CHROMOSOME_NAMES and leading[1] in POSITION_NAMES
-    n_texts = 3 if mapped else 1
-    animals = text.names(header[n_texts:], source.name)
-    layout = LineFormat(skip, separator, roles(*[TEXT] * n_texts, calls=len(animals)), stop)
-    texts, calls = read_grid(source, layout, animals, one_field_a_call(coding), by_marker=True)
-    markers = located(source, *texts) if mapped else Markers(text.names(texts[0], source.name))
-    return Genotypes(animals, replace(markers, alleles=coding.finish(calls, len(markers), upload.warnings)), calls)
-
-
-def _roles(upload: CallFile, header: list[str]) -> np.ndarray:
-    """Take the ID column, pass over row numbers and descriptions at either end, and leave the rest as calls."""
-    fields, at = roles(calls=len(header)), headers.find_id_column(header) or 0
-    ends = [k for k in range(len(header)) if min(k, len(header) - k) < 20 and k != at]
+def _roles(file: CallFile, header: list[str], id_column: int, family_column: int | None) -> np.ndarray:
+    """Take the IDs, pass over row numbers and descriptions at either end, and leave the rest as calls."""
+    fields = roles(calls=len(header))
+    ends = [k for k in range(len(header)) if min(k, len(header) - k) < 20 and k != id_column]
     described = [k for k in ends if headers.plain(header[k]) in _DESCRIPTIONS]
     if described:
         listed = examples([text.shown(header[k]) for k in described])
-        upload.warnings.append(f"The IDs are from column {text.shown(header[at])}. Not read as markers: {listed}.")
+        file.warnings.append(f"The IDs are from column {text.shown(header[id_column])}. Not read as markers: {listed}.")
     fields[described] = SKIP
     if headers.plain(header[0]) in headers.ROW_NUMBER_NAMES:
         fields[0] = SKIP
-    fields[at] = TEXT
+    fields[id_column] = TEXT
+    if family_column is not None:
+        fields[family_column] = TEXT
     return fields
 
 
-def _header(upload: CallFile) -> tuple[int, str, list[str]]:
-    """Return the header's line, the separator, and one heading for each field of a row."""
-    source = upload.source
+def _header(file: CallFile) -> Header:
+    """Return the header, with one heading for each field of a row."""
+    source = file.source
     if not source.head:
         raise InputError(f"{source.name} is empty. Send the whole file again.")
     separator = headers.find_separator([line for _, line in source.head])
     rows = [headers.split(line, separator) for _, line in source.head]
     at = headers.find_header(rows, headers.ID_NAMES + MARKER_NAMES)
-    header, body = headers.trimmed(rows[at]), [row for row in rows[at + 1 :] if any(row)]
-    sample = header[1:200]
-    labelled = headers.find_id_column(header) is not None or headers.plain(rows[at][0]) in ("", *MARKER_NAMES)
-    only_calls = not labelled and _are_calls(upload, sample)
-    if len(header) < 2 or only_calls or (len(set(sample)) < len(sample) / 2 and _are_calls(upload, sample[:1])):
+    number, line = source.head[at]
+    cells = headers.trimmed(rows[at])
+    body = [row for row in rows[at + 1 :] if any(row)]
+    labelled = headers.find_id_column(cells) is not None or headers.plain(rows[at][0]) in ("", *MARKER_NAMES)
+    headings = cells[1:200]
+    only_calls = not labelled and _are_calls(file, headings)
+    mostly_repeats = len(set(headings)) < len(headings) / 2 and _are_calls(file, headings[:1])
+    if len(cells) < 2 or only_calls or mostly_repeats:
         raise InputError(
-            f"{source.name}, line {source.head[at][0]}: expected a header that names the columns of calls, not "
-            f"{text.shown(source.head[at][1])}. Add the header, or set `format` if this is not a table."
+            f"{source.name}, line {number}: expected a header that names the columns of calls, not "
+            f"{text.shown(line)}. Add the header, or set `format` if this is not a table."
         )
     # R leaves out the heading of the row names.
-    unheaded = all(len(row) > len(header) for row in body) and any(
-        len(headers.trimmed(row)) > len(header) for row in body
-    )
-    if body and not (labelled or unheaded) and _are_calls(upload, [row[0] for row in body]):
+    if all(len(row) > len(cells) for row in body) and any(len(headers.trimmed(row)) > len(cells) for row in body):
+        return Header(number, separator, ["", *cells])
+    if body and not labelled and not file.id_column and _are_calls(file, [row[0] for row in body]):
         raise InputError(
-            f"{source.name}: the first column, {text.shown(header[0])}, seems to hold calls and not IDs. Add a first "
+            f"{source.name}: the first column, {text.shown(cells[0])}, seems to hold calls and not IDs. Add a first "
             "column of IDs, or head this one `animal_id`."
         )
-    return source.head[at][0], separator, [""] * unheaded + header
+    return Header(number, separator, cells)
 
 
-def _are_calls(upload: CallFile, cells: list[str]) -> bool:
-    return all(upload.whole_call(cell).codings for cell in cells)
+def _are_calls(file: CallFile, cells: list[str]) -> bool:
+    return all(file.whole_call(cell).codings for cell in cells)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +17,11 @@ from app.core.errors import InputError
 from app.core.kernels.parallel import N_CORES
 from app.formats.genotypes import scanner
 from app.formats.genotypes.scanner import CALL, TEXT
+from app.formats.genotypes.spelling import TOO_MANY
 from app.formats.sources import Source, skip_lines
 from app.formats.text import MAX_NAME
+
+MAX_EMPTY_LINES = 10**7
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +50,13 @@ class Block:
         width = min(clip, int((bounds[:, 1] - bounds[:, 0]).max(initial=1)))
         return scanner.gather(self.data, bounds, width).view(f"S{width}")[:, 0]
 
+    def texts(self) -> list[np.ndarray]:
+        return [self.text(column) for column in range(self.bounds.shape[1])]
+
+    def without(self, rows: list[int]) -> "Block":
+        kept = np.delete(np.arange(len(self.lines)), rows)
+        return replace(self, lines=self.lines[kept], tokens=self.tokens[kept], bounds=self.bounds[kept])
+
     def contains(self, column: int, letter: str) -> np.ndarray:
         """Say for each row whether a TEXT field, however long, holds the letter."""
         return scanner.contains(self.data, self.bounds[:, column], ord(letter))
@@ -55,39 +66,64 @@ def roles(*leading: int, calls: int = 0) -> np.ndarray:
     return np.r_[np.array(leading, np.uint8), np.full(calls, CALL, np.uint8)]
 
 
-def blocks(source: Source, layout: LineFormat) -> Iterator[Block]:
+class _Scanned(NamedTuple):
+    """`wrong_width` is the number of fields of the line at which the scan stopped, or 0 if it read the whole chunk."""
+
+    block: Block
+    n_lines: int
+    wrong_width: int
+
+
+def blocks(source: Source, line_format: LineFormat) -> Iterator[Block]:
     """Yield the file's rows in order, while other threads cut the next chunks. Empty rows are passed over."""
-    chunks, line, n_empty = skip_lines(source.chunks(), layout.skip), layout.skip + 1, 0
-    with ThreadPoolExecutor(min(N_CORES, 4)) as pool:
-        ahead: deque[Future[tuple[Block, int, int]]] = deque()
+    chunks = skip_lines(source.chunks(), line_format.skip)
+    n_threads = min(N_CORES, 4)
+    line = line_format.skip + 1
+    n_rows = 0
+    with ThreadPoolExecutor(n_threads) as pool:
+        ahead: deque[Future[_Scanned]] = deque()
         while True:
-            ahead.extend(pool.submit(_cut, chunk, layout) for chunk in islice(chunks, min(N_CORES, 4) + 1 - len(ahead)))
+            for chunk in islice(chunks, n_threads + 1 - len(ahead)):
+                ahead.append(pool.submit(_scan, chunk, line_format))
             if not ahead:
                 return
-            block, n_lines, n_fields = ahead.popleft().result()
+            block, n_lines, wrong_width = ahead.popleft().result()
             if len(block.lines):
                 yield replace(block, lines=block.lines + line)
             line += n_lines
-            n_empty += n_lines - len(block.lines)
-            if n_fields:
+            n_rows += len(block.lines)
+            if wrong_width:
+                expected = len(line_format.roles)
+                rest = b"".join(skip_lines(iter([block.data.tobytes()]), n_lines + 1))
+                is_last = not ahead and not rest.strip()
+                cause = _cause(is_cut_short=is_last and wrong_width < expected, is_first=not n_rows)
                 raise InputError(
-                    f"{source.name}, line {line}: {n_fields:,} fields where {len(layout.roles):,} are expected. The "
-                    "file may be truncated, or have another separator; correct that line or send the whole file again."
+                    f"{source.name}, line {line}: {wrong_width:,} fields where {expected:,} are expected. {cause}"
                 )
-            if n_empty > 10**7 + line - n_empty:
-                raise InputError(f"{source.name} is past the limit of 10,000,000 empty lines. Remove them.")
+            if line - n_rows > MAX_EMPTY_LINES + n_rows:
+                raise InputError(f"{source.name} is past the limit of {MAX_EMPTY_LINES:,} empty lines. Remove them.")
 
 
-def _cut(chunk: bytes, layout: LineFormat) -> tuple[Block, int, int]:
+def _cause(*, is_cut_short: bool, is_first: bool) -> str:
+    if is_cut_short:
+        return "It is the last line, so the file may be truncated. Send the whole file again."
+    if is_first:
+        return "It is the first row, so the layout may be one that is not read. Check the header, and `format`."
+    return "Correct that line: a field may be lost, or hold the separator."
+
+
+def _scan(chunk: bytes, line_format: LineFormat) -> _Scanned:
     data = np.frombuffer(chunk, np.uint8)
-    most = len(data) // len(layout.roles) + 1  # A field takes a byte at least; pages never written cost nothing.
-    tokens = np.empty((most, np.count_nonzero(layout.roles == CALL)), np.uint8)
-    bounds = np.empty((most, np.count_nonzero(layout.roles == TEXT), 2), np.int32)
-    lines, places = np.empty(most, np.int64), np.zeros((scanner.MAX_WORDS, 2), np.int64)
-    n_rows, n_lines, n_words, n_fields = scanner.scan(
-        data, ord(layout.separator), ord(layout.stop), layout.roles, tokens, bounds, lines, places
+    roles = line_format.roles
+    most = len(data) // len(roles) + 1  # A field takes a byte at least; pages never written cost nothing.
+    tokens = np.empty((most, np.count_nonzero(roles == CALL)), np.uint8)
+    bounds = np.empty((most, np.count_nonzero(roles == TEXT), 2), np.int32)
+    lines = np.empty(most, np.int64)
+    places = np.zeros((scanner.MAX_WORDS, 2), np.int64)
+    n_rows, n_lines, n_words, wrong_width = scanner.scan(
+        data, ord(line_format.separator), ord(line_format.stop), roles, tokens, bounds, lines, places
     )
     words = [chunk[start:end][:50].decode("utf-8", "replace").strip() for start, end in places[:n_words].tolist()]
     if n_words == scanner.MAX_WORDS:
-        words.append("one of too many spellings")
-    return Block(data, lines[:n_rows], tokens[:n_rows], words, bounds[:n_rows]), n_lines, n_fields
+        words.append(TOO_MANY)
+    return _Scanned(Block(data, lines[:n_rows], tokens[:n_rows], words, bounds[:n_rows]), n_lines, wrong_width)

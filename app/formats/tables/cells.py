@@ -55,8 +55,11 @@ def stand_apart(cells: list[str], *, having: str, mark: str) -> bool:
     if not rest:
         return False
     low, high = min(rest), max(rest)
-    gaps = [sum(max(low - x, x - high, 0) for x in _magnitudes(two_way, one)) for one in (mark, _OTHER[mark])]
-    return gaps[0] > gaps[1]
+
+    def gap(reading: str) -> float:
+        return sum(max(low - x, x - high, 0) for x in _magnitudes(two_way, reading))
+
+    return gap(mark) > gap(_OTHER[mark])
 
 
 def _magnitudes(cells: set[str], mark: str) -> list[float]:
@@ -99,8 +102,12 @@ def orders_shown(cells: list[str]) -> dict[str, str]:
     shown: dict[str, str] = {}
     for cell in cells:
         day_first, month_first = _date(cell, "dmy"), _date(cell, "mdy")
-        if day_first != month_first:
-            shown.setdefault("ambiguous" if day_first and month_first else "dmy" if day_first else "mdy", cell)
+        if day_first == month_first:
+            continue
+        if day_first and month_first:
+            shown.setdefault("ambiguous", cell)
+        else:
+            shown.setdefault("dmy" if day_first else "mdy", cell)
     return shown
 
 
@@ -109,7 +116,8 @@ def may_start_with_year(cells: list[str]) -> bool:
     parts = [match.groups() for cell in cells if (match := _SHORT_DATE.fullmatch(_TIME.sub("", cell)))]
     if not parts or not all(_date("20" + "-".join(one), "dmy") for one in parts):
         return False
-    firsts, lasts = ([(int(one[k]) + 31) % 100 for one in parts] for k in (0, 2))  # 69 is the earliest year.
+    firsts = [(int(one[0]) + 31) % 100 for one in parts]  # 69 is the earliest year.
+    lasts = [(int(one[2]) + 31) % 100 for one in parts]
     return 2 * (max(firsts) - min(firsts)) < max(lasts) - min(lasts)
 
 

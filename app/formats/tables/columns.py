@@ -33,7 +33,8 @@ def tidy(
 ) -> dict[str, np.ndarray]:
     """Return the columns as `Table` holds them. `separator` is "" for a workbook."""
     absent = MISSING | {word.strip().casefold() for word in missing}
-    codes = {float(number) for word in missing if (number := cells.as_number(word.strip().replace(",", "."), "."))}
+    numeric_codes = [cells.as_number(word.strip().replace(",", "."), ".") for word in missing]
+    codes = {float(number) for number in numeric_codes if number}
     distinct = {
         name: [cell for cell in dict.fromkeys(column) if cell.casefold() not in absent]
         for name, column in columns.cells.items()
@@ -44,21 +45,18 @@ def tidy(
     written = {name: [cell for cell in distinct[name] if separator or not is_number(cell)] for name in numeric}
     shown = {mark for name in numeric for mark in cells.marks_shown(written[name][:1000])}
     orders = {name: cells.orders_shown(distinct[name]) for name in dated}
-    tidied, n_characters = {}, 0
+    tidied = {}
+    n_characters = 0
     for name, column in columns.cells.items():
         respelt = {cell: cell[:MAX_CELL] for cell in distinct[name]}
         if name in dated:
-            if day_first is None and cells.may_start_with_year(distinct[name]):
-                raise InputError(
-                    f"{columns.place(name, distinct[name][0])}: dates such as {distinct[name][0]!r} may have the year "
-                    "first. Write years in four digits, or set `day_first` if the year comes last."
-                )
+            if day_first is None:
+                _check_year_is_last(columns, name, distinct[name])
             respelt |= cells.dates(distinct[name], _order(columns, name, orders, day_first))
         elif name in numeric:
             likely = _likely_marks(written[name], shown, separator)
             respelt |= cells.numbers(written[name], decimal=decimal, likely=likely, place=partial(columns.place, name))
-            # Pens 1 and 1.0 are one class.
-            respelt |= {cell: whole[1] for cell, new in respelt.items() if (whole := _WHOLE.fullmatch(new))}
+            respelt = {cell: _without_zero_decimals(new) for cell, new in respelt.items()}
         if codes:
             respelt = {cell: new for cell, new in respelt.items() if not (is_number(new) and float(new) in codes)}
         width = max(map(len, respelt.values()), default=0)
@@ -68,12 +66,29 @@ def tidy(
     return tidied
 
 
+def _without_zero_decimals(number: str) -> str:
+    """Pens 1 and 1.0 are one class."""
+    whole = _WHOLE.fullmatch(number)
+    return whole[1] if whole else number
+
+
+def _check_year_is_last(columns: Columns, name: str, dates: list[str]) -> None:
+    if cells.may_start_with_year(dates):
+        raise InputError(
+            f"{columns.place(name, dates[0])}: dates such as {dates[0]!r} may have the year first. Write years in four "
+            "digits, or set `day_first` if the year comes last."
+        )
+
+
 def _likely_marks(column: list[str], shown: set[str], separator: str) -> set[str]:
     """Return the decimal mark of a column such as "1.234", "2.500": the other columns', or else the usual one."""
     if len(shown) == 1:
         return shown
-    unsure = shown or separator == ";" or any("," in cell for cell in column)
-    return set() if unsure or (separator != "," and cells.stand_apart(column, having=".", mark=".")) else {"."}
+    if shown or separator == ";" or any("," in cell for cell in column):
+        return set()
+    if separator != "," and cells.stand_apart(column, having=".", mark="."):
+        return set()
+    return {"."}
 
 
 def _order(columns: Columns, name: str, orders: dict[str, dict[str, str]], day_first: bool | None) -> str:

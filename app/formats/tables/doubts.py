@@ -8,10 +8,16 @@ from app.core.names import examples, first_occurrences
 from app.core.phenotypes.table import Table
 
 _ROUNDED = re.compile(r"[0-9][.,][0-9]+[eE]\+[0-9]+")
+_PUNCTUATION = re.compile(r"(?<![0-9])[\s.,;:_'’]|[\s.,;:_'’](?![0-9])|(?<=[^\W0-9])-(?=\w)")  # Not that of 1.2 or A-.
 
 
 def about_ids(animals: np.ndarray) -> list[str]:
-    rounded = list(filter(_ROUNDED.fullmatch, dict.fromkeys(animals.tolist())))
+    distinct = list(dict.fromkeys(animals.tolist()))
+    rounded = list(filter(_ROUNDED.fullmatch, distinct))
+    # Excel keeps 15 digits of a number, and writes zeros for the rest.
+    long = [animal for animal in distinct if len(animal) > 15 and animal.isdigit()]
+    if len(long) > 2 and not any(animal[15:].strip("0") for animal in long):
+        rounded += long
     if not rounded:
         return []
     return [f"A spreadsheet seems to have rounded these IDs: {examples(rounded)}. Import the ID column as text."]
@@ -20,7 +26,7 @@ def about_ids(animals: np.ndarray) -> list[str]:
 def about_records(table: Table) -> list[str]:
     warnings = about_ids(table.animals) + _copies(table)
     for column in table.columns:
-        warnings += _letter_case(column, table.labels(column)) + table.doubtful_codes(column)
+        warnings += _spellings(column, table.labels(column)) + table.doubtful_codes(column)
     return warnings
 
 
@@ -29,7 +35,8 @@ def _copies(table: Table) -> list[str]:
     first = np.zeros(len(table.animals), np.int64)  # The first row that is the same in all columns so far.
     for labels in (table.animals, *table.cells.values()):
         first = first_occurrences(first * len(first) + first_occurrences(labels))
-        if not (copies := first != np.arange(len(first))).any():
+        copies = first != np.arange(len(first))
+        if not copies.any():
             return []
     row = copies.argmax()
     return [
@@ -38,9 +45,13 @@ def _copies(table: Table) -> list[str]:
     ]
 
 
-def _letter_case(column: str, labels: np.ndarray) -> list[str]:
+def _spellings(column: str, labels: np.ndarray) -> list[str]:
+    """Find two classes that differ only in letter case, spaces or punctuation."""
     seen: dict[str, str] = {}
     for label in dict.fromkeys(labels.tolist()):
-        if (first := seen.setdefault(label.casefold(), label)) != label:
+        if label.lower() == label.upper():  # Numbers and dates have no letters, and their punctuation counts.
+            continue
+        first = seen.setdefault(_PUNCTUATION.sub("", label.casefold()), label)
+        if first != label:
             return [f"Column {column!r} has both {first!r} and {label!r}, which count as different classes."]
     return []

@@ -1,103 +1,133 @@
-"""Cut a phenotype file, text or workbook, into a header and columns of text."""
+"""Cut a table of animals, text or workbook, into a header and columns of text."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import NamedTuple
+from pathlib import Path
 
 from app.core.errors import InputError
 from app.formats import headers, text
-from app.formats.sources import Source
-from app.formats.tables import cells, workbook
+from app.formats.limits import Limits
+from app.formats.sources import open_sources
+from app.formats.tables import cells, tassel
+from app.formats.tables.rows import Row, read_rows
 
-Row = tuple[int, list[str]]  # The line, and its cells.
+_NO_VALUE = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", ".", "-", "?")  # Not "Na", which heads sodium.
 
 
-class Sheet(NamedTuple):
+@dataclass(eq=False)
+class Sheet:
+    """`id_column` and `missing` are what the file itself says of them, as TASSEL's does."""
+
+    file: str
     separator: str  # "" for a workbook.
-    header: list[str]
-    lines: list[int]
-    columns: list[list[str]]
+    header: list[str] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
+    columns: list[list[str]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    id_column: str | None = None
+    missing: Sequence[str] = ()
 
 
-def read_sheet(source: Source, sheet: str | None, id_column: str | None, warnings: list[str]) -> Sheet:
-    rows: Iterable[Row]
-    if workbook.is_workbook(source):
-        separator, rows = "", enumerate(workbook.sheet_rows(source, sheet), 1)
-    else:
-        separator, rows = _text_rows(source)
-    rows = _filled(source, rows)
+def read_sheet(
+    name: str,
+    path: Path,
+    *,
+    limits: Limits,
+    sheet: str | None = None,
+    columns: Sequence[str] = (),
+    id_names: Sequence[str] = headers.ID_NAMES,
+) -> Sheet:
+    """Read the file that the user knows as `name`. `columns` names its columns if it has no header.
+
+    `id_names` are the headings, as `headers.plain` spells them, that mark a row as the header.
+    """
+    source, *others = open_sources([(name, path)], limits)
+    if others:
+        raise InputError(f"{name} holds {len(others) + 1} files. Send the table alone.")
+    separator, rows = read_rows(source, sheet)
+    table = Sheet(source.name, separator)
     head = list(islice(rows, 100))
-    id_names = [headers.plain(id_column)] if id_column else headers.ID_NAMES
-    at = headers.find_header([row for _, row in head], id_names) if head else 0
+    if head:
+        body = _under_given_names(table, head, columns) if columns else _under_own_header(table, head, id_names)
+        _fill(table, chain(body, rows), id_names)
+    if not table.lines:
+        raise InputError(
+            f"{source.name} has no records. It needs a header, or `columns`, and then one row for each record."
+        )
+    return table
+
+
+def _under_given_names(table: Sheet, head: list[Row], columns: Sequence[str]) -> list[Row]:
+    """Set the header, and return the rows of records. A header that the file has after all is passed over."""
+    table.header = [name.strip() for name in columns]
+    width = max(len(headers.trimmed(row)) for _, row in head)
+    if not width <= len(columns) <= max(len(row) for _, row in head):
+        raise InputError(
+            f"`columns` gives {len(columns)} names, but {table.file} has {width} columns. Name each in order, with "
+            "commas between; an empty name leaves its column out."
+        )
+    line, first = head[0]
+    repeats_names = list(map(headers.plain, first[: len(columns)])) == list(map(headers.plain, columns))
+    if repeats_names or _heads_numbers(head):
+        table.warnings.append(f"Line {line} was taken for a header, and `columns` stands in its place.")
+        return head[1:]
+    return head
+
+
+def _heads_numbers(head: list[Row]) -> bool:
+    """Say whether the first row has no number, and a word where the second has one."""
+    first = head[0][1]
+    if len(head) < 2 or any(cell in _NO_VALUE or cells.is_numeric([cell]) for cell in first if cell):
+        return False
+    return any(above and below and cells.is_numeric([below]) for above, below in zip(first, head[1][1], strict=False))
+
+
+def _under_own_header(table: Sheet, head: list[Row], id_names: Sequence[str]) -> list[Row]:
+    """Set the header, and return the rows of records."""
+    heading = tassel.heading(table.file, head)
+    if heading:
+        table.header = heading.names
+        table.id_column = heading.id_column
+        table.missing = heading.missing
+        return head[heading.n_rows :]
+    at = headers.find_header([row for _, row in head], id_names)
+    body = head[at + 1 :]
     if at:
-        warnings.append(f"The header is on line {head[at][0]}; what stands above it was passed over.")
-    header = _header(source.name, head[at], head[at + 1 :], separator) if head[at + 1 :] else []
-    if len(head) > at + 2 and _is_units(head[at + 1][1], head[at + 2][1]):
-        warnings.append(f"Line {head.pop(at + 1)[0]} was taken for units, and passed over.")
-    n_named, lines, records = len(headers.trimmed(header)), [], []
-    for line, row in chain(head[at + 1 :], rows):
+        table.warnings.append(f"The header is on line {head[at][0]}; what stands above it was passed over.")
+    if body:
+        table.header = _header(table, head[at], [row for _, row in body], id_names)
+    if len(body) > 1 and _is_units(body[0][1], body[1][1]):
+        table.warnings.append(f"Line {body[0][0]} was taken for units, and passed over.")
+        return body[1:]
+    return body
+
+
+def _fill(table: Sheet, rows: Iterator[Row], id_names: Sequence[str]) -> None:
+    header = table.header
+    n_named = len(headers.trimmed(header))
+    id_at = next((k for k, name in enumerate(header) if headers.plain(name) in id_names), 0)
+    records = []
+    for line, row in rows:
         if row == header:  # Files put end to end repeat it.
             continue
-        if len(row) != n_named and (len(row) < n_named or any(row[len(header) :])):
-            raise InputError(
-                f"{source.name}, line {line}: {len(row)} fields where the header has {n_named}. The file may be "
-                "truncated, or a cell may hold the separator; correct that line, and put quotes around decimal commas."
-            )
-        lines.append(line)
+        too_short = len(row) < n_named and not _is_bare_id(row, id_at)
+        if too_short or (len(row) > len(header) and any(row[len(header) :])):
+            cause = "A cell may hold the separator; correct that line, and put quotes around decimal commas."
+            if too_short:
+                is_last = next(rows, None) is None
+                cause = "The file may be truncated." if is_last else "Write an empty cell, or NA, for no record."
+            raise InputError(f"{table.file}, line {line}: {len(row)} fields where the header has {n_named}. {cause}")
+        table.lines.append(line)
         records.append(row if len(row) >= len(header) else row + [""] * (len(header) - len(row)))
-    if not records:
-        raise InputError(f"{source.name} has no records. It needs a header, and then one row for each record.")
     # Not zip(*records), which would hold the GIL for seconds on a large file.
-    return Sheet(separator, header, lines, [[record[k] for record in records] for k in range(len(header))])
+    table.columns = [[record[k] for record in records] for k in range(len(header))]
 
 
-def _text_rows(source: Source) -> tuple[str, Iterator[Row]]:
-    if not source.is_text:
-        raise InputError(f"{source.name} is not a text table or an .xlsx workbook. Save it as one of those.")
-    content = text.decode(source.whole(), source.name).replace("\r\r\n", "\n").rstrip("\x1a")
-    lines = io.StringIO(content, newline=None)
-    sample = [line.rstrip("\n") for line in islice(lines, 1000) if line.strip() and not line.startswith("# ")]
-    separator = headers.find_separator(sample[:100])
-    n_cells = content.count("\n") + content.count(separator) // (8 if separator == headers.WHITESPACE else 1)
-    source.limits.check("max_phenotype_cells", n_cells, f"{source.name} has too many cells")  # Before any is made.
-    lines.seek(0)
-    if separator == headers.WHITESPACE:
-        return separator, ((k, headers.split(line.rstrip("\n"), separator)) for k, line in enumerate(lines, 1))
-    return separator, _csv_rows(source.name, lines, separator)
-
-
-def _csv_rows(file: str, lines: Iterable[str], separator: str) -> Iterator[Row]:
-    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
-    try:
-        for row in reader:
-            if reader.line_num > line and any(c.partition("\n")[2].count(separator) >= len(row) - 1 for c in row):
-                raise csv.Error("A quoted cell has swallowed whole rows.")
-            yield line, [cell.strip() for cell in row]
-            line = reader.line_num + 1
-    except csv.Error:
-        raise InputError(f"{file}, line {line}: a quote is not closed, or a cell is too long. Correct it.") from None
-
-
-def _filled(source: Source, rows: Iterable[Row]) -> Iterator[Row]:
-    """Pass over empty rows and comments."""
-    n_cells, width, limits = 0, 0, source.limits
-    for line, row in rows:
-        n_cells += len(row) or 1
-        if n_cells > limits.max_phenotype_cells or len(row) > limits.max_phenotype_columns:
-            limits.check("max_phenotype_cells", n_cells, f"{source.name} has too many cells")
-            limits.check("max_phenotype_columns", len(row), f"{source.name}, line {line}, has too many columns")
-        if any(row) and not _is_comment(row, width):
-            yield line, row
-            width = len(row)
-
-
-def _is_comment(row: list[str], width: int) -> bool:
-    """A row as wide as the one before, with values, is a record even if its ID starts with #."""
-    if len(row) == width and any(row[1:]):
-        return False
-    return row[0].startswith("# ") or (row[0] == "#" and headers.find_id_column(row) != 1)
+def _is_bare_id(row: list[str], id_at: int) -> bool:
+    """Programs that trim their lines leave only the ID of an animal with no record."""
+    return len(row) == id_at + 1 and not any(separator in row[-1] for separator in headers.SEPARATORS)
 
 
 def _is_units(row: list[str], record: list[str]) -> bool:
@@ -105,19 +135,41 @@ def _is_units(row: list[str], record: list[str]) -> bool:
     return not row[0] and bool(record[0]) and not any(cells.is_numeric([cell]) for cell in row if cell)
 
 
-def _header(file: str, first: Row, body: list[Row], separator: str) -> list[str]:
+def _header(table: Sheet, first: Row, body: list[list[str]], id_names: Sequence[str]) -> list[str]:
     """Return a heading for each column, having checked that the row is no record."""
-    (line, header), rows = first, [row for _, row in body]
+    line, header = first
     named = headers.trimmed(header)
-    recurs = any(cell and cell in row[k : k + 1] for k, cell in enumerate(named) for row in rows if row != header)
-    values = [cell for cell in named[1:] if cell and (cells.is_numeric([cell]) or cells.is_dated([cell]))]
-    is_record = recurs or len(values) == len(named) - 1 or not all(map(str.isdigit, values))
-    if len(named) < 2 or (is_record and headers.find_id_column(named) is None):
+    has_id_heading = headers.find_id_column(named) is not None or any(headers.plain(x) in id_names for x in named)
+    if len(named) < 2 or (not has_id_heading and _is_record(header, body)):
         raise InputError(
-            f"{file}, line {line}: expected a header that names the ID column and at least one more, not "
-            f"{text.shown((separator or ' ').join(named))}. Add the header, with `animal_id` above the IDs."
+            f"{table.file}, line {line}: expected a header that names the ID column and at least one more, not "
+            f"{text.shown((table.separator or ' ').join(named))}. Add the header, with `animal_id` above the IDs, or "
+            "name the columns in `columns`, as in animal_id,herd,gain."
         )
     # R leaves out the heading of the row names. But a field too many may also be a number cut at its decimal comma.
-    one_more = all(len(row) == len(header) + 1 for row in rows) and any(row[-1] for row in rows)
-    cut = (all(row[k].lstrip("-").isdigit() and row[k + 1].isdigit() for row in rows) for k in range(1, len(header)))
-    return ["", *header] if one_more and not (separator == "," and any(cut)) else header
+    one_more = all(len(row) == len(header) + 1 for row in body) and any(row[-1] for row in body)
+    if one_more and not (table.separator == "," and _has_cut_numbers(body)):
+        return ["", *header]
+    return header
+
+
+def _is_record(row: list[str], body: list[list[str]]) -> bool:
+    named = headers.trimmed(row)
+    others = [other for other in body if other != row]
+    if any(cell and cell in other[k : k + 1] for k, cell in enumerate(named) for other in others):
+        return True
+    if any(cell in _NO_VALUE for cell in named[1:]):
+        return True
+    values = [cell for cell in named[1:] if cell and (cells.is_numeric([cell]) or cells.is_dated([cell]))]
+    if len(values) == len(named) - 1 or not all(map(str.isdigit, values)):  # A heading may be a year.
+        return True
+    return bool(values) and "9" in _shape(row[0]) and _shape(row[0]) == _shape(body[0][0])
+
+
+def _shape(cell: str) -> str:
+    return re.sub("[0-9]+", "9", cell)
+
+
+def _has_cut_numbers(rows: list[list[str]]) -> bool:
+    columns = range(1, len(rows[0]) - 1)
+    return any(all(row[k].lstrip("-").isdigit() and row[k + 1].isdigit() for row in rows) for k in columns)

@@ -6,14 +6,17 @@ import zipfile
 from datetime import date, datetime
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from app.core.errors import InputError
 from app.formats.sources import Source, unpacking
 from app.formats.text import visible
 
 _XLS = b"\xd0\xcf\x11\xe0"
-_CELL = re.compile(rb"""\br\s*=\s*["']([A-Za-z]*)([0-9]+)["']""")
+_ADDRESS = re.compile(rb"""\br\s*=\s*["']([A-Za-z]*)([0-9]+)["']""")
+_EMPTY_CELL = re.compile(rb"<c [^<>]*(?:/>|></c>)")
+_EMPTY_ROW = re.compile(rb"<row [^<>]*(?:/>|>\s*</row>)")
+_UNPLACED = re.compile(rb"<(?:\w{1,20}:)?(?:c|row)(?=[\s/>])(?![^<>]*\sr\s*=)")
 
 
 def is_workbook(source: Source) -> bool:
@@ -21,12 +24,15 @@ def is_workbook(source: Source) -> bool:
 
 
 def sheet_rows(source: Source, sheet: str | None) -> list[list[str]]:
-    """Return the rows of the sheet of that name, or of the only one that holds a table."""
+    """Return the rows of the sheet of that name, or of the only visible one that holds a table."""
     data = source.whole()
     _check_size(source, data)
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        names = [name for name in book.sheet_names if sheet is None or name.casefold() == sheet.casefold()]
+        if sheet is None:
+            names = [one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible]
+        else:
+            names = [name for name in book.sheet_names if name.casefold() == sheet.casefold()]
         sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
         tables = [one for one in sheets if one.height > 1 and one.width > 1]
         if len(tables) == 1:
@@ -35,37 +41,58 @@ def sheet_rows(source: Source, sheet: str | None) -> list[list[str]]:
         raise InputError(
             f"{source.name} cannot be read as a workbook ({error}). Save it again as .xlsx or CSV."
         ) from None
-    fault = "several sheets with a table" if tables else f"no sheet {f'{sheet!r} ' if sheet else ''}with a table"
-    raise InputError(f"{source.name} has {fault}. Set `sheet` to one of: {', '.join(book.sheet_names)}.")
+    fault = "several sheets"
+    if not tables:
+        fault = f"no sheet {sheet!r}" if sheet else "no visible sheet"
+    raise InputError(f"{source.name} has {fault} with a table. Set `sheet` to one of: {', '.join(book.sheet_names)}.")
 
 
 def _check_size(source: Source, data: bytes) -> None:
-    """calamine allocates the whole rectangle up to the farthest cell, and copies a shared text into each cell."""
+    """calamine allocates the whole rectangle up to the farthest value, and copies a shared text into each cell."""
     if data.startswith(_XLS):
         raise InputError(f"{source.name} is an old .xls workbook, or has a password. Save it as plain .xlsx or CSV.")
+    n_cells = 0
+    n_shared = 0
+    longest = 0
     with unpacking(source.name), zipfile.ZipFile(io.BytesIO(data)) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise InputError(f"{source.name} is not an .xlsx workbook or a table. Save it as .xlsx or CSV.")
         size = sum(member.file_size for member in archive.infolist())
         source.limits.check("max_phenotype_bytes", size, f"{source.name} unpacks to too many bytes")
-        n_cells = n_shared = longest = 0
         for member in archive.infolist():
-            columns, n_rows, xml = {b""}, 0, archive.read(member)
-            for match in _CELL.finditer(xml):
-                columns.add(match[1][:8].upper())
-                n_rows = max(n_rows, int(match[2][:12]))
+            xml = archive.read(member)
+            n_cells += _rectangle(xml)
             n_shared += xml.count(b'"s"') + xml.count(b"'s'")
             if "sharedstrings" in member.filename.lower():
                 longest = max(map(len, xml.split(b"</si>")))
-            last = max(columns, key=lambda column: (len(column), column))
-            n_cells += n_rows * sum((letter - 64) * 26**k for k, letter in enumerate(reversed(last)))
     source.limits.check("max_phenotype_bytes", n_shared * longest // 10, f"{source.name} may unpack to too much text")
     source.limits.check("max_phenotype_cells", n_cells, f"{source.name} has too many cells up to its farthest one")
 
 
+def _rectangle(xml: bytes) -> int:
+    """Count the cells up to a sheet's farthest value. LibreOffice writes the formats of empty rows to the very last."""
+    if not _UNPLACED.search(xml):  # Or an empty cell's address may place the next.
+        xml = _EMPTY_ROW.sub(b"", _EMPTY_CELL.sub(b"", xml))
+    columns = {b""}
+    n_rows = 0
+    for match in _ADDRESS.finditer(xml):
+        columns.add(match[1][:8].upper())
+        n_rows = max(n_rows, int(match[2][:12]))
+    last = max(columns, key=lambda column: (len(column), column))
+    n_columns = sum((letter - 64) * 26**k for k, letter in enumerate(reversed(last)))
+    return n_rows * n_columns
+
+
 def _text(value: Any) -> str:
     if isinstance(value, float):
-        return str(int(value)) if value.is_integer() and abs(value) < 1e15 else repr(value)
+        return _number(value)
+    if isinstance(value, datetime):
+        return value.date().isoformat()
     if isinstance(value, date):
-        return (value.date() if isinstance(value, datetime) else value).isoformat()
+        return value.isoformat()
     return visible(str(value)).strip()
+
+
+def _number(value: float) -> str:
+    """A whole number may be an ID, so it keeps all its digits for as long as a float does."""
+    return str(int(value)) if value.is_integer() and abs(value) <= 2**53 else repr(value)

@@ -150,7 +150,10 @@ def test_vcf_sites():
     assert result.genotypes.markers.names.tolist() == ["1:10", "half", "fixed"]
     assert calls_of(result.genotypes).tolist() == [[1, 3, 0], [2, 2, 3]]
     assert result.genotypes.markers.alleles["unknown"][:, 0].tolist() == ["A", "C", "A"]
-    assert result.warnings == ["Skipped 4 sites that are multi-allelic or have no GT."]
+    assert result.warnings == [
+        "Skipped 2 markers that are multi-allelic: many, 1:40.",
+        "Skipped 1 markers that have no GT: depth.",
+    ]
 
 
 def test_raw_with_dominance_columns_and_both_alleles():
@@ -205,18 +208,18 @@ def test_a_numbered_blupf90_map_may_be_in_another_order_than_the_calls():
         ({"g": b"id,m1\n2.76E+14,0\n2.76E+14,0\n"}, "several animals with one ID.*rounded"),
         (edited({"g": TABLE}, b"b,", b"\xc2\xa0,"), "only blanks"),
         ({"g.tped": b"1 m1 0 1 A A\n", "g.tfam": b"f a 0 0 1 -9\n"}, "g.tped is in a format that is not read"),
-        ({"a": TABLE, "b": TABLE}, r"2 files of calls \(a, b\)"),
         (edited({"g": TABLE}, b"m2", b""), "marker number 2 has no name"),
         (edited({"g": TABLE}, b"b,", b","), "line 3: the animal has no name"),
         (edited({"g": TABLE}, b"b,", b"b" * 101 + b","), "limit of 100 bytes"),
         (edited({"g": TABLE}, b"NA", b"AB"), "line 3, animal b, marker m2: 'AB'"),
         ({"g": b"id,m1,m2\na,AB,BB\nb,AC,AB\n"}, "line 3, animal b, marker m1: 'AC'"),
-        ({"g": b"id,m1,m2\na,AG,CC\nb,AC,CC\n"}, "line 3, animal b, marker m1: a third allele, after A and G"),
-        ({"g.bed": w.plink(S)["g.bed"]}, r"needs exactly one \.fam"),
+        ({"g": b"id,m1\na,AG\nb,AC\n"}, "no usable marker: they are multi-allelic"),
+        (sites("1 10 rs1 A G DP:GT 7:0/0 9:1/1"), "line 3: FORMAT is 'DP:GT'.*GT to come first"),
+        ({"g.bed": w.plink(S)["g.bed"]}, r"Send its \.bim and \.fam with it"),
         ({"g.bim": w.plink(S)["g.bim"]}, r"\.bed, \.bim and \.fam"),
         ({"g.fam": w.plink(S)["g.fam"]}, r"\.bed, \.bim and \.fam"),
         (w.plink(S) | {"g.bed": b"\x6c\x1b\x10\0"}, "make-bed"),
-        ({"g.ped": w.ped(S)["g.ped"]}, r"needs exactly one \.map"),
+        ({"g.ped": w.ped(S)["g.ped"]}, r"Send its \.map with it"),
         (w.ped(S) | {"g.map": w.ped(S.take(None, range(148)))["g.map"]}, "306 fields, where the 148 markers"),
         (w.blupf90(S) | {"map.txt": b"a\nb\n"}, "lists 2 markers, but snp.txt has 150"),
         (sites("1 10 rs1 A G GT 0/2 1/1"), "line 3, marker rs1, animal a: '0/2'"),
@@ -247,6 +250,7 @@ def test_inline_calls(calls, expected):
         (["x", "x"], [("a", [1, 2])], "marker x twice"),
         (["x"], [("a", [1]), ("a", [2])], "animal a twice"),
         (["x"], [(" ", [1])], "cannot be a name"),
+        (["x"], [("a", ["AG"]), ("b", ["AC"])], "Marker x has a third allele"),
         ([], [], "at least one"),
     ],
 )
