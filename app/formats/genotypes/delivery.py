@@ -29,7 +29,7 @@ def assemble(files: list[CallFile], read: Callable[[CallFile], Genotypes]) -> tu
     parts = _read_all(files, read)
     warnings = list(dict.fromkeys(warning for file in files for warning in file.warnings))
     warnings += _absent_files(files)
-    skipped = defaultdict(list)
+    skipped: dict[str, list[str]] = defaultdict(list)
     for file in files:
         for reason, names in file.skipped.items():
             skipped[reason] += names.tolist()

@@ -104,7 +104,8 @@ def sample_columns(file: CallFile, header: Header, coding: Calls, *, certain: Se
     if certain:
         odd |= {"numbers", "nothing"}
         kinds |= dict.fromkeys(certain, "letters")
-    named = {k for k in kinds if kinds[k] != "letters" and is_annotation(header.cells[k])}
+    named = {k for k in kinds if is_annotation(header.cells[k])}
+    named -= {k for k in named if kinds[k] == "letters" and "allele" not in header.cells[k].lower()}  # A bull named CR.
     plausible = [k for k in kinds if k not in named and kinds[k] not in odd]
     if not plausible:
         return [k for k in kinds if k not in named]  # Reading them will show the fault.

@@ -221,7 +221,7 @@ def test_a_row_of_totals_is_passed_over():
         ({"g": b",Rosa,Bella\n" + b"".join(b"wx%d,0,1\n" % k for k in range(40))}, "40 rows.*`transposed_table`"),
         ({"g": b"Name,Chr,Position,a,b\nx,1,5,AA,AB\n"}, "`transposed_table`"),
         ({"g": b"ID  Genotypes (paternal allele, maternal allele) ...\n1 1 2 2 2\n2 1 1 1 2\n"}, "QMSim"),
-        ({"g": b"id m1 m2\na 1 2 2 2 1\nb 1 1 1 2 1\n"}, "line 2: 6 fields.*layout may be one that is not read"),
+        ({"g": b"id m1 m2 m3\na 1 2 2 2 1\nb 1 1 1 2 1\n"}, "line 2: 6 fields.*layout may be one that is not read"),
         ({"g": b"id,m1,m2\na,0,1\nb,1\nc,1,1\n"}, "line 3: 2 fields.*Correct that line"),
         ({"g": b"id,m1,m2\na,0,1\nb,1\n\n"}, "line 3: 2 fields.*may be truncated"),
         ({"g": b"<Numeric>\n<Marker>\tm1\tm2\na\t0.5\t0.83\n"}, "'0.83'.*imputed means are not read"),
