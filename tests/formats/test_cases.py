@@ -157,6 +157,7 @@ def test_a_sample_sent_twice_trains_and_is_flagged(client):
 def test_a_wrong_parent_is_flagged(client):
     files = w.plink(with_calls(S, 2, np.where(np.arange(300) % 2, S.calls[0], 1)))
     files["g.fam"] = files["g.fam"].replace(b"calf2 0 0", b"calf2 calf0 calf1")
+    files["g.bim"] = files["g.bim"].replace(b"chrX", b"1")  # Parents are checked on the autosomes.
     report = ok(client.get(f"/v1/genotypes/{ok(send(client, files))['id']}/quality"))
     assert [(one["animal_id"], one["parent_id"]) for one in report["parent_conflicts"]] == [("calf2", "calf1")]
     assert report["parent_conflicts"][0]["rate"] > 0.01
