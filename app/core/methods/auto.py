@@ -16,9 +16,8 @@ from app.core.methods.litter_free import LitterFree
 from app.core.methods.predictor import combine
 from app.core.methods.rkhs import Rkhs
 from app.core.methods.svr import Svr
-from app.core.metrics import slope
 from app.core.mixed.animal_model import corrected
-from app.core.mixed.outliers import with_outliers_tamed
+from app.core.mixed.outliers import restoring_scale, with_outliers_tamed
 from app.core.phenotypes.folds import Splits, inner_splits
 from app.core.phenotypes.records import Records
 from app.core.relationships.reference import Reference
@@ -35,8 +34,6 @@ ADDITIVE = {"bayes_r": Member(BayesR(iterations=400), BayesR(iterations=90), 0.3
 CURVED = {"rkhs": Member(RKHS, RKHS, 0.35), "svr": Member(SVR, SVR, 0.15)}
 PRIOR_SPREAD = 0.3
 LITTER_FREE_WEIGHT = 0.5  # Fixed: held-out records share their litters' effects, so they would always argue against it.
-SCALE_SPREAD = 0.6
-SCALE_BOUNDS = (0.5, 2.5)
 N_FOLDS = 4
 ENOUGH_HELD_OUT = 1800  # Animals; further inner folds would hardly change the weights.
 FEW_ANIMALS = 60  # With fewer, nothing can be shown to beat GBLUP.
@@ -112,15 +109,6 @@ def _weights(reference: Reference, splits: Splits, members: dict[str, Member]) -
 
 
 def _restoring_scale(reference: Reference, splits: Splits, animals: np.ndarray, clipped_off: np.ndarray) -> float:
-    """Return the factor that brings predictions of the tamed records to the scale of the records themselves.
-
-    In a skewed trait, better animals have a longer tail too, so what was clipped off follows the predictions. The
-    factor is 1 plus that slope on held-out predictions, shrunk by its own error: a few wild records leave it near 1.
-    """
-    precisions = held_out_records(splits)[1]
-    root = np.sqrt(precisions)
     tested = np.concatenate([test.rows for _, test in splits])
-    lost = root * clipped_off[np.searchsorted(animals, tested)]
-    estimate = slope(lost, root * held_out(Gblup(), reference, splits))
-    belief = SCALE_SPREAD**2 / (SCALE_SPREAD**2 + estimate.error**2)
-    return float(np.clip(1 + belief * estimate.value, *SCALE_BOUNDS))
+    weights = held_out_records(splits)[1]
+    return restoring_scale(clipped_off[np.searchsorted(animals, tested)], held_out(Gblup(), reference, splits), weights)
