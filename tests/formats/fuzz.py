@@ -7,6 +7,7 @@ numba checks indices only with that variable, and would load unchecked code from
 
 import contextlib
 import sys
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -28,8 +29,21 @@ from tests.formats.tables import test_phenotype_files as sheets
 SAMPLE = w.Sample.random(3, 9, missing=0.1, pairs=["AG", "CT", "AT"])
 GENOTYPES = [writer(SAMPLE) for writer in [*w.NAMED, *w.UNNAMED]]
 GENOTYPES += [w.long_report(SAMPLE, "Top", with_ab=True), {"snp.txt": w.blupf90(SAMPLE)["snp.txt"]}]
+SAMPLES = Path(__file__).parent / "samples"
+GENOTYPES += [
+    {path.name: path.read_bytes() for path in (SAMPLES / folder).iterdir()}
+    for folder in ("alpha-genotypes", "axiom-ped", "axiom-suite", "genomestudio-full-table", "genotype-total-row")
+]
+GENOTYPES.append({"g": b"<Numeric>\n<Marker>\trs_1\trs_2\na\t0.5\t1\nb\t0\tNaN\n"})
+GENOTYPES += [
+    {f"{k}{name}": content for k, part in enumerate(parts) for name, content in writer(SAMPLE.take(*part)).items()}
+    for writer in (w.plink, w.hapmap, w.long_report)
+    for parts in ([([0], None), ([1, 2], None)], [(None, range(4)), (None, range(4, 9))])
+]
 PHENOTYPES = [{"p": text.encode()} for text in (sheets.CLEAN, sheets.EUROPEAN, sheets.CLEAN.replace(",", " "))]
 PHENOTYPES.append(w.unzipped(sheets.workbook(A=sheets.SHEET)))
+PHENOTYPES += [{"p": (SAMPLES / name).read_bytes()} for name in ("tassel-phenotype/p.txt", "families/records.txt")]
+PHENOTYPES.append({"p": b"<Trait> ht ht\n<Header name=env> N S\na 1 2\nb -999 3\n"})
 PIECES = [
     *(bytes([byte]) for byte in b'\0\r\n\t ,;|:/"#.-_019ABGN\x1a\x81\xff'),
     *(b"", b"-1", b"NA", b"1e999", b"9" * 20, b"x" * 120, b"\xef\xbb\xbf", b"\xff\xfe", b"\xc2\xa0", b"\xc2\xb2"),
@@ -87,14 +101,14 @@ def use(genotypes):
     join([genotypes, SAMPLE.genotypes()])
 
 
-def genotype_files(files, format, chunk_bytes):
+def genotype_files(files, format, id_column, chunk_bytes):
     with clean_refusals(), mock.patch.object(sources, "CHUNK_BYTES", chunk_bytes):
-        use(w.read(files, format=format).genotypes)
+        use(w.read(files, format=format, id_column=id_column).genotypes)
 
 
-def phenotype_files(files):
+def phenotype_files(files, columns, id_column):
     with clean_refusals():
-        table = sheets.read(*files.values()).table
+        table = sheets.read(*files.values(), columns=columns, id_column=id_column).table
         assert len(table.rows()) == len(table.animals) > 0
         for column in table.columns:
             for typed in (table.numbers, table.dates):
@@ -109,9 +123,19 @@ def inline(markers, animals):
 
 _NAMES = st.sampled_from(["rs_1", "rs_2", "a"]) | st.text(max_size=3)
 _CALLS = st.sampled_from([0, 1, 2, None, "AA", "AG", "BB"]) | st.integers() | st.text(max_size=3)
+_ID_COLUMNS = st.sampled_from([None] * 12 + ["FID_IID", "id", "GC Score"])
 TARGETS = {
-    genotype_files: (damaged(GENOTYPES), st.sampled_from([None] * 30 + list(FORMATS)), st.sampled_from([16, 2**16])),
-    phenotype_files: (damaged(PHENOTYPES),),
+    genotype_files: (
+        damaged(GENOTYPES),
+        st.sampled_from([None] * 30 + list(FORMATS)),
+        _ID_COLUMNS,
+        st.sampled_from([16, 2**16]),
+    ),
+    phenotype_files: (
+        damaged(PHENOTYPES),
+        st.sampled_from([[]] * 6 + [["id", "a", "", "b"], ["FID", "IID", "y"]]),
+        _ID_COLUMNS,
+    ),
     inline: (
         st.lists(_NAMES, min_size=2, max_size=2),
         st.lists(st.tuples(_NAMES, st.lists(_CALLS, min_size=2, max_size=2))),

@@ -7,9 +7,13 @@ import numpy as np
 
 from app.core.errors import InputError
 from app.core.genotypes import packed
+from app.formats import headers
 from app.formats.genotypes.calls import Calls, Place
 from app.formats.genotypes.tokens import Block, LineFormat, blocks
 from app.formats.sources import Source
+from app.formats.text import shown
+
+SUMMARY_ROWS = (*headers.SUMMARY_NAMES, "maf", "freq", "frequency", "allelefrequency", "callrate")
 
 # Takes a block, its rows' marker numbers (None where rows are animals) and a Place, and returns uint8 calls.
 Decoder = Callable[[Block, np.ndarray | None, Place], np.ndarray]
@@ -66,6 +70,17 @@ def read_grid(
         raise InputError(f"{source.name} has a header but no {row_kind}s. Send the whole file again.")
     calls = _stacked(parts, n_rows, len(columns))
     return _joined(texts), packed.transpose(calls, len(columns)) if by_marker else calls
+
+
+def without_summaries(block: Block, *, name: int, warnings: list[str]) -> Block:
+    """Pass over the rows of totals or means that a spreadsheet has at its end."""
+    summaries = []
+    for row in range(len(block.lines))[-6:]:
+        label = block.text(name, slice(row, row + 1))[0].decode("latin-1")
+        if headers.plain(label) in SUMMARY_ROWS:
+            summaries.append(row)
+            warnings.append(f"Line {block.lines[row]}, {shown(label)}, was taken for a summary, and passed over.")
+    return block.without(summaries) if summaries else block
 
 
 def read_columns(source: Source, line_format: LineFormat, limit: str) -> list[np.ndarray]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from app.formats import headers, text
 from app.formats.genotypes import maps
 from app.formats.genotypes.call_file import CallFile
 from app.formats.genotypes.calls import Calls, Place
-from app.formats.genotypes.grid import read_grid
+from app.formats.genotypes.grid import read_grid, without_summaries
 from app.formats.genotypes.namings import SecondNaming
 from app.formats.genotypes.scanner import CALL, SKIP, TEXT
 from app.formats.genotypes.spelling import COUNTS, NO_CALL
@@ -69,7 +70,9 @@ def read(
         return codes
 
     line_format = LineFormat(header.line, header.separator, roles, stop)
-    texts, calls = read_grid(source, line_format, animals, decode, by_marker=True, name=text_of[columns.name])
+    name = text_of[columns.name]
+    sift = partial(without_summaries, name=name, warnings=file.warnings)
+    texts, calls = read_grid(source, line_format, animals, decode, by_marker=True, name=name, sift=sift)
     fields = [texts[text_of[k]] for k in described]
     markers = maps.located(source, *fields) if columns.place else Markers(text.names(fields[0], source.name))
     markers = file.finish(coding, calls, markers)

@@ -1,6 +1,7 @@
 """A table with a header: one row an animal or, when told, one row a marker."""
 
 import re
+from functools import partial
 
 import numpy as np
 
@@ -11,11 +12,11 @@ from app.formats import families, headers, text
 from app.formats.genotypes import marker_rows, spelling
 from app.formats.genotypes.call_file import COMPANIONS, CallFile
 from app.formats.genotypes.calls import Calls
-from app.formats.genotypes.grid import one_field_a_call, read_grid
+from app.formats.genotypes.grid import SUMMARY_ROWS, one_field_a_call, read_grid, without_summaries
 from app.formats.genotypes.maps import CHROMOSOME_NAMES, MARKER_NAMES
 from app.formats.genotypes.marker_rows import MarkerColumns
 from app.formats.genotypes.scanner import CALL, SKIP, TEXT
-from app.formats.genotypes.tokens import Block, LineFormat, roles
+from app.formats.genotypes.tokens import LineFormat, roles
 from app.formats.headers import Header
 from app.formats.sources import Source
 
@@ -25,7 +26,6 @@ _DESCRIPTIONS = (
     "pat", "mat", "sire", "dam", "birthdate", "phenotype", "chip", "callrate", "note", "notes", "comment", "comments",
     "remark", "remarks", *headers.SUMMARY_NAMES,
 )  # fmt: skip
-_SUMMARY_ROWS = (*headers.SUMMARY_NAMES, "maf", "freq", "frequency", "allelefrequency", "callrate")
 # How the common chips and programs name markers.
 _MARKER_LIKE = re.compile(
     r"(?:snp|rs|ss|m|mk|mrk|marker|locus|loc|ax|affx|btb|bta|bovinehd|hapmap|oar|alga|asga|marc|h3ga|pz[a-z])"
@@ -47,7 +47,7 @@ def recognises(source: Source) -> bool:
         return False
     separator = headers.find_separator(lines)
     rows = [headers.split(line, separator) for line in lines[-6:]]
-    rows = [row for row in rows if row and headers.plain(row[0]) not in _SUMMARY_ROWS]
+    rows = [row for row in rows if row and headers.plain(row[0]) not in SUMMARY_ROWS]
     cells = rows[-1][1:] if rows else []
     n_calls = sum(bool(spelling.whole_call(cell, spelling.NO_CALLS).codings) for cell in cells)
     return 2 * n_calls > len(cells)
@@ -71,7 +71,7 @@ def read(file: CallFile) -> Genotypes:
         one_field_a_call(coding),
         by_marker=False,
         name=at,
-        sift=lambda block: _without_summaries(file, block, at),
+        sift=partial(without_summaries, warnings=file.warnings, name=at),
     )
     animals = text.names(texts[at], source.name)
     if family_column is not None:
@@ -117,17 +117,6 @@ def _may_be_transposed(source: Source, reason: str) -> InputError:
     )
 
 
-def _without_summaries(file: CallFile, block: Block, name: int) -> Block:
-    """Pass over a spreadsheet's row of totals or means."""
-    names = [cell.decode("latin-1") for cell in block.text(name, clip=20).tolist()]
-    rows = [row for row, cell in enumerate(names) if headers.plain(cell) in _SUMMARY_ROWS]
-    for row in rows[:10]:
-        file.warnings.append(
-            f"Line {block.lines[row]}, {text.shown(names[row])}, was taken for a summary, and passed over."
-        )
-    return block.without(rows) if rows else block
-
-
 def _id_columns(file: CallFile, header: list[str]) -> tuple[int, int | None]:
     """Return the column of the IDs, and that of the families if the IDs are PLINK's."""
     pair = families.columns(header, file.id_column)
@@ -169,7 +158,7 @@ def _header(file: CallFile) -> Header:
     labelled = headers.find_id_column(cells) is not None or headers.plain(rows[at][0]) in ("", *MARKER_NAMES)
     headings = cells[1:200]
     only_calls = not labelled and _are_calls(file, headings)
-    mostly_repeats = len(set(headings)) < len(headings) / 2 and _are_calls(file, headings[:1])
+    mostly_repeats = len(set(headings)) < len(headings) / 2 and any(_are_calls(file, [cell]) for cell in headings)
     if len(cells) < 2 or only_calls or mostly_repeats:
         raise InputError(
             f"{source.name}, line {number}: expected a header that names the columns of calls, not "

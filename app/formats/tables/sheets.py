@@ -127,7 +127,9 @@ def _fill(table: Sheet, rows: Iterator[Row], id_names: Sequence[str]) -> None:
 
 def _is_bare_id(row: list[str], id_at: int) -> bool:
     """Programs that trim their lines leave only the ID of an animal with no record."""
-    return len(row) == id_at + 1 and not any(separator in row[-1] for separator in headers.SEPARATORS)
+    if len(row) != id_at + 1 or not headers.plain(row[-1]):
+        return False
+    return not any(separator in row[-1] for separator in headers.SEPARATORS)
 
 
 def _is_units(row: list[str], record: list[str]) -> bool:

@@ -206,6 +206,8 @@ def test_tassel_numeric(words):
 
 
 def test_a_row_of_totals_is_passed_over():
+    files = {name: content + b"Total" + b"\t" * 14 for name, content in sample("hapmap-third-allele").items()}
+    assert read(files).genotypes.markers.names[-1] == "snp6"
     result = read(sample("genotype-total-row"))
     assert (calls_of(result.genotypes).shape, "'Total', was taken for a summary" in result.warnings[0]) == (
         (8, 30),
