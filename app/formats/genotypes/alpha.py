@@ -12,7 +12,8 @@ from app.formats.headers import WHITESPACE
 from app.formats.sources import Source
 
 _WORDS = {"0", "1", "2", "9", "5", "NA", "-9"}
-MIN_MARKERS = 6  # Or a .fam, a map or a pedigree could pass.
+MIN_MARKERS = 4
+_FAM_WIDTH = 6
 
 
 def recognises(source: Source) -> bool:
@@ -21,6 +22,9 @@ def recognises(source: Source) -> bool:
         return False
     has_ids = not {row[0] for row in rows} <= _WORDS or len({row[0] for row in rows}) == len(rows)
     if not has_ids or headers.plain(rows[0][0]) in headers.ID_NAMES:
+        return False
+    words = {word for row in rows for word in row[1:]}
+    if len(rows[0]) <= _FAM_WIDTH and not {"0", "1", "2"} <= words <= _WORDS:  # It may be a .fam or a pedigree.
         return False
     return set(rows[0][1:]) <= _WORDS and not all(map(_may_be_allele_pairs, rows))
 

@@ -62,7 +62,7 @@ def _columns(file: CallFile, header: Header, coding: Calls) -> MarkerColumns:
     signals = {k for k, cell in enumerate(cells) if _SIGNAL.search(cell) and not _FILE_SUFFIX.search(cell)}
     suffixed = [k for k, cell in enumerate(cells) if _FILE_SUFFIX.search(cell)]
     samples = suffixed if signals else marker_rows.sample_columns(file, header, coding, certain=suffixed)
-    place = marker_rows.find_place(header, samples)
+    place = marker_rows.find_place(header, [0, *samples])
     ids = [without_file_suffix(cells[k]) for k in samples]
     if samples and ids[::2] == ids[1::2]:
         first, second = samples[::2], samples[1::2]

@@ -41,7 +41,7 @@ def _read_matrix(file: CallFile, header: Header, first_rows: list[str]) -> Genot
     widths = [len(headers.trimmed(headers.split(row, header.separator))) for row in first_rows]
     if len(header.cells) + 1 in widths:
         header = header._replace(cells=["", *header.cells])
-    place = marker_rows.find_place(header._replace(cells=header.cells[:3]), [])
+    place = marker_rows.find_place(header._replace(cells=header.cells[:3]), [0])
     samples = list(range(3 if place else 1, len(header.cells)))
     ids = [header.cells[k] for k in samples]
     return marker_rows.read(file, header, MarkerColumns(0, samples, place=place), ids, Calls(file.whole_call), stop="|")

@@ -95,7 +95,7 @@ def located(source: Source, names: np.ndarray, chromosomes: np.ndarray, position
 
 def is_negative(positions: np.ndarray) -> np.ndarray:
     """PLINK leaves out a marker with a negative position, and its users mark bad markers so."""
-    return np.strings.startswith(positions, b"-") & (np.strings.str_len(positions) > 1)
+    return np.strings.startswith(positions, b"-") & np.strings.isdigit(np.strings.lstrip(positions, b"-"))
 
 
 def _headed(source: Source, separator: str, width: int) -> tuple[int, _Columns] | None:

@@ -86,21 +86,23 @@ def is_annotation(heading: str) -> bool:
     return bool(_ANNOTATION.fullmatch(headers.plain(heading)))
 
 
-def find_place(header: Header, samples: list[int]) -> tuple[int, int] | None:
-    """Return the columns of the chromosome and the position, if there are both."""
-    others = sorted(set(range(1, len(header.cells))) - set(samples))
+def find_place(header: Header, taken: list[int]) -> tuple[int, int] | None:
+    """Return the columns of the chromosome and the position, if those not `taken` have both."""
+    others = sorted(set(range(len(header.cells))) - set(taken))
     chromosomes = [k for k in others if headers.plain(header.cells[k]) in maps.CHROMOSOME_NAMES]
     positions = [k for k in others if headers.plain(header.cells[k]) in maps.POSITION_NAMES]
     return (chromosomes[0], positions[0]) if chromosomes and positions else None
 
 
-def sample_columns(file: CallFile, header: Header, coding: Calls, *, certain: Sequence[int] = ()) -> list[int]:
-    """Return the columns after the first that are samples, and warn of any others but the map's.
+def sample_columns(
+    file: CallFile, header: Header, coding: Calls, *, name: int = 0, certain: Sequence[int] = ()
+) -> list[int]:
+    """Return the columns after `name` that are samples, and warn of any others but the map's.
 
     Programs put what they know of a marker before the samples or after them. Such a column is known by its heading,
     or by holding something else than the samples do. Where some columns are `certain`, others need letters too.
     """
-    kinds = _kinds(file, header, coding)
+    kinds = {k: kind for k, kind in _kinds(file, header, coding).items() if k > name}
     odd = {"other"}
     if "letters" in kinds.values():
         odd.add("numbers")
@@ -116,7 +118,7 @@ def sample_columns(file: CallFile, header: Header, coding: Calls, *, certain: Se
     end = min((k for k in named if k > plausible[0]), default=len(header.cells))
     last = max(k for k in plausible if k < end or kinds[k] == "letters")
     samples = [k for k in range(plausible[0], last + 1) if k not in named]
-    left_out = sorted(set(kinds) - set(samples) - set(find_place(header, samples) or ()))
+    left_out = sorted(set(kinds) - set(samples) - set(find_place(header, [name, *samples]) or ()))
     if left_out:
         listed = examples([text.shown(header.cells[k]) for k in left_out])
         file.warnings.append(f"{len(left_out):,} columns were taken to describe the markers, and no animal: {listed}.")

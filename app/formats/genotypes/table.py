@@ -13,7 +13,7 @@ from app.formats.genotypes import marker_rows, spelling
 from app.formats.genotypes.call_file import COMPANIONS, CallFile
 from app.formats.genotypes.calls import Calls
 from app.formats.genotypes.grid import SUMMARY_ROWS, one_field_a_call, read_grid, without_summaries
-from app.formats.genotypes.maps import CHROMOSOME_NAMES, MARKER_NAMES
+from app.formats.genotypes.maps import CHROMOSOME_NAMES, MARKER_NAMES, POSITION_NAMES
 from app.formats.genotypes.marker_rows import MarkerColumns
 from app.formats.genotypes.scanner import CALL, SKIP, TEXT
 from app.formats.genotypes.tokens import LineFormat, roles
@@ -32,6 +32,8 @@ _MARKER_LIKE = re.compile(
     r"[-_. ]?[0-9]|(?:ars|bfgl|ua|gga)[-_.]|(?:chr|s)?[0-9]{1,2}[:_][0-9]{4}",
     re.I,
 )
+_CORNERS = ("", *MARKER_NAMES, *CHROMOSOME_NAMES)  # First headings that show a row to be the header.
+_DOSAGE = re.compile(r"[012](?:\.[0-9]+)?")
 _UNNAMED_COLUMN = re.compile("[VX]?[0-9]+")  # As R heads the columns of a matrix.
 _ADVICE = "Correct it, declare it in `missing`, or remove the column if it is no marker."
 _NOT_CALLS = (
@@ -85,9 +87,22 @@ def read(file: CallFile) -> Genotypes:
 def read_transposed(file: CallFile) -> Genotypes:
     header = _header(file)
     coding = Calls(file.whole_call, is_unusable=spelling.has_long_allele)
-    samples = marker_rows.sample_columns(file, header, coding)
-    columns = MarkerColumns(0, samples, place=marker_rows.find_place(header, samples))
+    name = _marker_name_column(file, header)
+    samples = marker_rows.sample_columns(file, header, coding, name=name)
+    columns = MarkerColumns(name, samples, place=marker_rows.find_place(header, [name, *samples]))
     return marker_rows.read(file, header, columns, [header.cells[k] for k in samples], coding)
+
+
+def _marker_name_column(file: CallFile, header: Header) -> int:
+    """The names come first, or after the row's number or the marker's place."""
+    leading = [headers.plain(cell) for cell in header.cells[:5]]
+    before_name = (*CHROMOSOME_NAMES, *POSITION_NAMES, *headers.ROW_NUMBER_NAMES)
+    at = next((k for k, heading in enumerate(leading) if heading not in before_name), 0)
+    if leading[at] in (*MARKER_NAMES, "name", "id"):
+        return at
+    if leading[0] in CHROMOSOME_NAMES:
+        raise InputError(f"{file.source.name} has no column of marker names. Add one, headed `marker`.")
+    return 0
 
 
 def _check_orientation(file: CallFile, header: Header, *, by_names: bool) -> None:
@@ -155,10 +170,13 @@ def _header(file: CallFile) -> Header:
     number, line = source.head[at]
     cells = headers.trimmed(rows[at])
     body = [row for row in rows[at + 1 :] if any(row)]
-    labelled = headers.find_id_column(cells) is not None or headers.plain(rows[at][0]) in ("", *MARKER_NAMES)
+    labelled = headers.find_id_column(cells) is not None or headers.plain(rows[at][0]) in _CORNERS
+    labelled = labelled or any(headers.plain(cell) in MARKER_NAMES for cell in cells[:3])
     headings = cells[1:200]
     only_calls = not labelled and _are_calls(file, headings)
     mostly_repeats = len(set(headings)) < len(headings) / 2 and any(_are_calls(file, [cell]) for cell in headings)
+    if not labelled and not only_calls and headings and all(map(_DOSAGE.fullmatch, headings)):
+        raise InputError(f"{source.name} seems to hold dosages, which are not read. Send the calls, as 0, 1 and 2.")
     if len(cells) < 2 or only_calls or mostly_repeats:
         raise InputError(
             f"{source.name}, line {number}: expected a header that names the columns of calls, not "

@@ -19,6 +19,7 @@ _LAYOUTS = [
         "QMSim's output",
         "Send counts of 0, 1 and 2 as a table, or as BLUPF90 takes them.",
     ),
+    (re.compile(r"ID_1 ID_2 missing"), "part of an Oxford set", _CONVERT),
     (re.compile(r"CHR\tSNP\t\(C\)M\tPOS\tCOUNTED"), "PLINK's .traw", _CONVERT),
     (
         re.compile(r"\s*ID\s+Chip\s+(?:Call|Genotype)", re.I),

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -226,3 +227,12 @@ def test_a_litter_and_a_clone_are_not_taken_for_wrong_markers():
         found = plain_model().predict(calves.genotypes(None))
         assert (found.reasons, found.flags) == ({}, [[]] * len(rows))
         np.testing.assert_allclose(found.gebv, right()[rows], atol=1e-3)
+
+
+def test_every_animal_of_two_unequal_groups_gets_a_gebv():
+    herd = read({"herd.csv": (Path(w.__file__).parent / "samples/structured-herd/herd.csv").read_bytes()}).genotypes
+    model = trained(herd, {"y": np.random.default_rng(0).normal(size=50)})[1]
+    assert model.predict(herd).reasons == {}
+    assert model.predict(subset(herd, [0])).reasons == {}
+    reversed_calls = subset(herd, np.arange(3, 50), codes=2 - codes_of(herd))
+    assert len(model.predict(reversed_calls).reasons) == 47

@@ -70,6 +70,16 @@ def test_a_transposed_table_may_describe_its_markers():
     assert (genotypes.animals.tolist(), genotypes.markers.positions.tolist()) == (["a", "b"], [5, 9])
 
 
+@pytest.mark.parametrize("start", ["Chr,Pos,Name\n1,5,m1", "No,SNP,CHROM,POS\n1,m1,1,5"])
+def test_a_transposed_tables_names_need_not_come_first(start):
+    files = {"g": start.replace("\n", ",a,b\n").encode() + b",0,1\n"}
+    genotypes = read(files, format="transposed_table").genotypes
+    assert (genotypes.markers.names.tolist(), genotypes.markers.positions.tolist()) == (["m1"], [5])
+    assert genotypes.animals.tolist() == ["a", "b"]
+    with pytest.raises(InputError, match="`transposed_table`"):
+        read(files)
+
+
 def test_a_full_data_table_keeps_each_naming():
     header = ["Index", "Name", "Chr", "Position"]
     header += [f"{animal}.{kind}" for animal in S.animals for kind in ("Top Alleles", "Score", "GType")]
@@ -128,6 +138,7 @@ def test_a_negative_position_leaves_the_marker_out_as_plink_does(writer):
     result = read(edited(writer(S), b"rs_2\t0\t3", b"rs_2\t0\t-3"))
     assert letters_of(result.genotypes) == sorted_letters(S.take(None, np.delete(range(40), 2)))
     assert "negative position" in result.warnings[0]
+    assert read(edited(writer(S), b"rs_2\t0\t3", b"rs_2\t0\t---")).warnings == []  # Axiom's unknown position.
 
 
 @pytest.mark.parametrize("writer", [w.ped, w.plink, w.blupf90])
@@ -186,6 +197,7 @@ def test_alpha_genotypes_by_position_or_with_a_map():
     result = read(sample("alpha-genotypes"))
     assert (result.format, calls_of(result.genotypes).shape) == ("alpha", (4, 40))
     assert "only by position" in result.warnings[0]
+    assert calls_of(read({"g": b"id1 0 2 9 0\nid2 1 1 1 1\n"}).genotypes).tolist() == [[0, 2, 3, 0], [1, 1, 1, 1]]
     rows = w.by_animal(S, S.spelled("0", "1", "2", "9"))[1:]
     genotypes = read({"genotypes.txt": w.lines(rows, " "), "map.txt": w.blupf90(S)["map.txt"]}).genotypes
     assert genotypes.markers.names.tolist() == S.names
@@ -221,6 +233,7 @@ def test_a_row_of_totals_is_passed_over():
         (sample("dart-two-row"), "a DArT report, a format that is not supported"),
         (sample("markers-in-rows"), "names such as 'snp1'.*`transposed_table`"),
         ({"g": b",Rosa,Bella\n" + b"".join(b"wx%d,0,1\n" % k for k in range(40))}, "40 rows.*`transposed_table`"),
+        ({"g": b"a 0.01 1.2 1.9\nb 0.2 1.1 1\n"}, "dosages, which are not read"),
         ({"g": b"Name,Chr,Position,a,b\nx,1,5,AA,AB\n"}, "`transposed_table`"),
         ({"g": b"ID  Genotypes (paternal allele, maternal allele) ...\n1 1 2 2 2\n2 1 1 1 2\n"}, "QMSim"),
         ({"g": b"id m1 m2 m3\na 1 2 2 2 1\nb 1 1 1 2 1\n"}, "line 2: 6 fields.*layout may be one that is not read"),
