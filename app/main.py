@@ -8,23 +8,23 @@ from collections.abc import AsyncIterator
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from app.api import openapi
-from app.api.access import DOCS_ASSETS, rules
-from app.api.bodies import BodyLimits
-from app.api.guard import Guard
-from app.api.lanes import Lanes
-from app.api.observer import Observer
-from app.api.problems import install_problems
 from app.core.training.warm import warm_up
-from app.health.metrics import make_registry
-from app.jobs.background import running
-from app.jobs.queue import Queue
-from app.jobs.waits import Waits
-from app.jobs.worker import Worker
-from app.routers import ROUTERS
-from app.settings import Settings
-from app.store.store import Store
-from app.store.upgrade import VERSION
+from app.features.health.metrics import make_registry
+from app.features.keys.guard import Guard
+from app.features.registry import ROUTERS
+from app.runtime.http import openapi
+from app.runtime.http.access import DOCS_ASSETS, rules
+from app.runtime.http.bodies import BodyLimits
+from app.runtime.http.lanes import Lanes
+from app.runtime.http.observer import Observer
+from app.runtime.http.problems import install_problems
+from app.runtime.jobs.background import running
+from app.runtime.jobs.queue import Queue
+from app.runtime.jobs.waits import Waits
+from app.runtime.jobs.worker import Worker
+from app.runtime.settings import Settings
+from app.runtime.store.store import Store
+from app.runtime.store.upgrade import VERSION
 from app.web.error_pages import ErrorPages
 
 WARM_UP_SECONDS = 10  # Cached kernels load well within this. The first compilation goes on in the background.

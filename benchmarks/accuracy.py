@@ -22,7 +22,7 @@ from app.core.methods.registry import METHODS
 from app.core.training.plan import Plan, make_plan
 from app.core.training.spec import StudySpec
 from app.core.training.study import run_study
-from app.reports import study_plots
+from app.web.reports import study_plots
 from benchmarks import known_values
 from tests.core.herds import NO_QC, load, r, subset, trained
 

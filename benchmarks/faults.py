@@ -20,8 +20,8 @@ import httpx
 import psutil
 
 from app.core.simulation import simulate_herd
-from app.jobs.tables import UNFINISHED
-from app.store.tables import now
+from app.runtime.jobs.tables import UNFINISHED
+from app.runtime.store.tables import now
 from tests.harness import Running, Server, gebvs, genotypes_csv, new_database, ok, phenotypes_csv, wait_until
 
 

@@ -1,10 +1,11 @@
 import contextlib
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
-from app.settings import set_kernel_cache
+from app.runtime.settings import set_kernel_cache
 
 ROOT = Path(__file__).parents[1]
 
@@ -72,3 +73,56 @@ def postgres_url(stack):
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request):
     return None if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture(scope="session")
+def calves(herd):
+    """Thirty calves, the first with odd IDs and the last with no calls."""
+    from tests.farm import N_COWS, ODD_IDS, table_of
+
+    return table_of(herd.genotypes, slice(N_COWS, None), ODD_IDS, blank=[-1])
+
+
+@pytest.fixture(scope="session")
+def odd_ids():
+    from tests.farm import ODD_IDS
+
+    return ODD_IDS
+
+
+@pytest.fixture(scope="session")
+def odd_herd(herd):
+    """A genotype file in which the cows with odd IDs fail quality control."""
+    from tests.farm import failing_table
+
+    return failing_table(herd)
+
+
+@pytest.fixture
+def released(client, herd, calves):
+    from tests.farm import release_two
+    from tests.harness import upload
+
+    found = release_two(client, herd)
+    found.calves = upload(client, "genotypes", calves)
+    return found
+
+
+@pytest.fixture(scope="session")
+def farm(tmp_path_factory, herd, calves):
+    """One real service, with a key, two releases and a file of calves."""
+    from tests.farm import running_farm
+
+    with running_farm(tmp_path_factory.mktemp("farm"), herd, calves) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the whole session: Playwright holds the thread's event loop, which other tests need."""
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

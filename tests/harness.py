@@ -15,10 +15,10 @@ import psutil
 import sqlalchemy as sa
 
 from app.core.genotypes.packed import unpack
-from app.jobs.attempts import Attempt
-from app.jobs.tasks import perform
 from app.main import create_app
-from app.settings import Settings
+from app.runtime.jobs.attempts import Attempt
+from app.runtime.jobs.tasks import perform
+from app.runtime.settings import Settings
 
 HERDCAST = [sys.executable, "-m", "app"]
 

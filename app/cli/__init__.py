@@ -6,7 +6,7 @@ import typer
 
 from app.cli import admin, demo, releases, scoring, server, training
 from app.cli.terminal import say
-from app.errors import ServiceError
+from app.contracts.errors import ServiceError
 
 cli = typer.Typer(
     help="Genomic prediction as a service.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False

@@ -11,7 +11,7 @@ from app.cli.local import DataDir, load_settings, using_store
 from app.contracts.roles import Role
 
 if TYPE_CHECKING:
-    from app.store.store import Store
+    from app.runtime.store.store import Store
 
 keys = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
 
@@ -23,7 +23,7 @@ def create(
     data_dir: DataDir = None,
 ) -> None:
     """Make a key, and print it this once. From then on every request needs a key."""
-    from app.keys.service import create_key
+    from app.features.keys.service import create_key
 
     with using_store(load_settings(data_dir=data_dir)) as store:
         store.open()
@@ -35,7 +35,7 @@ def create(
 @keys.command("list")
 def list_(data_dir: DataDir = None) -> None:
     """List the keys, without their secrets."""
-    from app.keys.service import list_keys
+    from app.features.keys.service import list_keys
 
     with _existing(data_dir) as store:
         for key in list_keys(store):
@@ -46,7 +46,7 @@ def list_(data_dir: DataDir = None) -> None:
 @keys.command()
 def revoke(id: Annotated[str, typer.Argument(help="From `herdcast keys list`.")], data_dir: DataDir = None) -> None:
     """Revoke a key, from the next request on."""
-    from app.keys.service import revoke_key
+    from app.features.keys.service import revoke_key
 
     with _existing(data_dir) as store:
         revoke_key(store, id)
@@ -57,7 +57,7 @@ def backup(target: Annotated[Path, typer.Argument(help="A new directory.")], dat
     """Copy the database and the files as they stand at one moment. The service may keep running."""
     settings = load_settings(data_dir=data_dir)
 
-    from app.store.backup import back_up
+    from app.runtime.store.backup import back_up
 
     with using_store(settings) as store:
         typer.echo(f"Backed up the database and {back_up(store, target)} files to {target}.")
@@ -67,7 +67,7 @@ def restore(source: Annotated[Path, typer.Argument(help="A backup's directory.")
     """Restore a backup into a new data directory and an empty database."""
     settings = load_settings(data_dir=data_dir)
 
-    from app.store.backup import restore
+    from app.runtime.store.backup import restore
 
     with using_store(settings) as store:
         typer.echo(f"Restored the database and {restore(source, store)} files to {store.files.root}.")

@@ -15,7 +15,7 @@ from app.cli.options import (
 from app.cli.server import prepare
 from app.cli.terminal import say
 from app.cli.training import describe_model
-from app.errors import ServiceError
+from app.contracts.errors import ServiceError
 
 EXAMPLE = Path("example")
 
@@ -24,7 +24,7 @@ def simulate(directory: Annotated[Path, typer.Argument(file_okay=False, help="Wh
     """Write a simulated herd's files, to try herdcast on."""
     load_settings()  # Tells numba where its cache is.
 
-    from app.demo import write_example
+    from app.cli.example import write_example
 
     try:
         write_example(directory)
@@ -46,14 +46,14 @@ def demo(
         settings = settings.model_copy(update={"database_url": None})
         prepare(settings)
 
-        from app.server import run_server
+        from app.cli.listener import run_server
 
         url = f"http://127.0.0.1:{settings.port}"
         run_server(settings, then=threading.Thread(target=_show, args=(url, directory), daemon=True).start)
 
 
 def _show(url: str, directory: Path) -> None:
-    from app.rankings.answers import ranking_brief
+    from app.contracts.rankings import ranking_brief
 
     try:
         with connected(url) as client:

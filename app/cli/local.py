@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from app.errors import ServiceError, StorageError
+from app.contracts.errors import ServiceError, StorageError
 
 if TYPE_CHECKING:
-    from app.settings import Settings
-    from app.store.store import Store
+    from app.runtime.settings import Settings
+    from app.runtime.store.store import Store
 
 DataDir = Annotated[Path | None, typer.Option(help="Where everything is stored.", show_default="./models_store")]
 
@@ -20,7 +20,7 @@ def load_settings(**options: Any) -> "Settings":
     """Options that were given win over the HERDCAST_* variables."""
     from pydantic import ValidationError
 
-    from app.settings import Settings, set_kernel_cache
+    from app.runtime.settings import Settings, set_kernel_cache
 
     try:
         settings = Settings(**{name: value for name, value in options.items() if value is not None})
@@ -36,7 +36,7 @@ def using_store(settings: "Settings") -> Iterator["Store"]:
     """A store, not yet opened. What goes wrong with the disk or the database becomes one sentence."""
     from sqlalchemy.exc import DatabaseError
 
-    from app.store.store import Store
+    from app.runtime.store.store import Store
 
     store = Store(settings)
     try:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from app.cli.terminal import warn
-from app.errors import ServiceError
+from app.contracts.errors import ServiceError
 
 if TYPE_CHECKING:
     from app.client import Client

@@ -19,7 +19,7 @@ from app.cli.options import (
 from app.cli.terminal import say, warn
 
 if TYPE_CHECKING:
-    from app.releases.answers import ReleaseRead
+    from app.contracts.releases import ReleaseRead
 
 Either = Annotated[str, typer.Argument(help="A release's name, or a model's ID.")]
 Name = Annotated[str, typer.Argument(help="The release's name.")]

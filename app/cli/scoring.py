@@ -22,8 +22,8 @@ from app.cli.options import (
     pairs,
 )
 from app.cli.terminal import say, warn
-from app.predictions.columns import CSV_COLUMNS, sheet_rows
-from app.rankings.flags import flag_notes
+from app.contracts.flags import flag_notes
+from app.contracts.predictions import CSV_COLUMNS, sheet_rows
 
 if TYPE_CHECKING:
     from app.client import Client
@@ -48,7 +48,7 @@ def predict(
     url: Url = None,
 ) -> None:
     """Give each animal its GEBV and reliability: as a table on a terminal, and otherwise as CSV."""
-    from app.spreadsheets import to_csv, to_xlsx
+    from app.contracts.spreadsheets import to_csv, to_xlsx
 
     check_output(output, (".csv", ".xlsx"), files)
     with connected(url) as client:
@@ -84,7 +84,7 @@ def rank(
     url: Url = None,
 ) -> None:
     """Put animals in order, best first: as a table on a terminal, and otherwise as CSV."""
-    from app.rankings.answers import ranking_brief, ranking_csv, ranking_xlsx
+    from app.contracts.rankings import ranking_brief, ranking_csv, ranking_xlsx
 
     check_output(output, (".csv", ".xlsx"), files)
     goal: Any = pairs(by.split(","), "BY") if "=" in by else by

@@ -11,7 +11,7 @@ import typer
 from app.cli.local import DataDir, load_settings, using_store
 
 if TYPE_CHECKING:
-    from app.settings import Settings
+    from app.runtime.settings import Settings
 
 
 def serve(
@@ -24,7 +24,7 @@ def serve(
     settings = load_settings(host=host, port=port, data_dir=data_dir, worker=worker)
     prepare(settings)
 
-    from app.server import run_server
+    from app.cli.listener import run_server
 
     run_server(settings)
 
@@ -34,8 +34,8 @@ def worker(data_dir: DataDir = None) -> None:
     settings = load_settings(data_dir=data_dir, worker=True)
     prepare(settings)
 
-    from app.jobs.background import running
-    from app.jobs.queue import Queue
+    from app.runtime.jobs.background import running
+    from app.runtime.jobs.queue import Queue
 
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -47,7 +47,7 @@ def worker(data_dir: DataDir = None) -> None:
 
 
 def prepare(settings: "Settings") -> None:
-    from app.logs import configure_logging
+    from app.runtime.logs import configure_logging
 
     configure_logging(settings.log_level)
     with contextlib.suppress(ImportError, ValueError):  # Windows has no such limit, and macOS may refuse.

@@ -53,7 +53,7 @@ def print_json(answer: object) -> None:
 
 def print_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> None:
     """Columns that are empty throughout are left out. No cell is ever cut short to fit."""
-    from app.spreadsheets import decimals_for
+    from app.contracts.spreadsheets import decimals_for
 
     aligned = []
     for name in columns:

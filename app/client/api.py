@@ -9,9 +9,9 @@ from urllib.parse import quote
 
 from app.client.answers import Accepted, GenotypeSet, Job, Model, PhenotypeSet, Predictions, Study
 from app.client.transport import JobError, Progress, Transport, UnreachableError
-from app.errors import ServiceError
-from app.rankings.answers import Ranking
-from app.releases.answers import Comparison, ReleaseRead
+from app.contracts.errors import ServiceError
+from app.contracts.rankings import Ranking
+from app.contracts.releases import Comparison, ReleaseRead
 
 Files = str | Path | Sequence[str | Path]
 Kind = Literal["genotypes", "phenotypes", "models", "studies", "jobs", "releases"]

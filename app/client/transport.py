@@ -13,7 +13,7 @@ from urllib.request import getproxies
 import httpx
 from socksio import SOCKSError
 
-from app.errors import ServiceError
+from app.contracts.errors import ServiceError
 
 Progress = Callable[[float, str], None]  # The share done, and the stage.
 

@@ -6,8 +6,8 @@ from fastapi import Request
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.api.problems import MEDIA_TYPE
-from app.api.responses import preferred
+from app.runtime.http.problems import MEDIA_TYPE
+from app.runtime.http.responses import preferred
 from app.web.pages import is_page, page
 
 

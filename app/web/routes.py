@@ -7,25 +7,25 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 from sqlalchemy import select
 
-from app.api.deps import RoleDep, StoreDep
-from app.api.uploads import UploadDep
+from app.contracts.flags import flag_notes
+from app.contracts.rankings import ranking_csv, ranking_xlsx
 from app.contracts.roles import Role
+from app.contracts.spreadsheets import decimals_for
 from app.core.errors import InputError
+from app.features.keys import sign_ins
+from app.features.models.notices import error_for, summary_for
+from app.features.models.tables import ModelRow
+from app.features.releases.service import describe
+from app.features.releases.tables import Release
+from app.features.scoring.rankings import rank_files
+from app.features.studies.tables import Study
 from app.formats.genotypes import FORMATS
-from app.jobs.service import product_of
-from app.jobs.tables import UNFINISHED, Job
-from app.keys import sign_ins
-from app.models.notices import error_for, summary_for
-from app.models.tables import ModelRow
-from app.rankings.answers import ranking_csv, ranking_xlsx
-from app.rankings.flags import flag_notes
-from app.rankings.service import rank_files
-from app.releases.service import describe
-from app.releases.tables import Release
-from app.reports.model_verdict import unfit
-from app.spreadsheets import decimals_for
-from app.studies.tables import Study
+from app.runtime.http.deps import RoleDep, StoreDep
+from app.runtime.http.uploads import UploadDep
+from app.runtime.jobs.service import product_of
+from app.runtime.jobs.tables import UNFINISHED, Job
 from app.web.pages import page
+from app.web.reports.model_verdict import unfit
 from app.web.weights import read_weight
 
 router = APIRouter(include_in_schema=False)

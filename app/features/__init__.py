@@ -1,0 +1,1 @@
+"""What the service does, one package a feature. pyproject.toml states the order in which they may import."""

@@ -1,0 +1,94 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Request, Response
+
+from app.core.feed.intake import Roles
+from app.features.datasets import service
+from app.features.datasets.quality import quality_response
+from app.features.datasets.schemas import (
+    GenotypeSetRead,
+    GenotypesForm,
+    PhenotypeSetRead,
+    PhenotypesForm,
+    Quality,
+    Records,
+)
+from app.features.datasets.tables import GenotypeSet, PhenotypeSet
+from app.runtime.http.deps import RoleDep, StoreDep
+from app.runtime.http.idempotency import OnceDep
+from app.runtime.http.lanes import IN_TURN
+from app.runtime.http.responses import ALSO_CSV, Page, PagerDep, table_response
+from app.runtime.http.uploads import UploadDep, multipart_body
+
+genotypes = APIRouter(prefix="/v1/genotypes", tags=["genotypes"])
+phenotypes = APIRouter(prefix="/v1/phenotypes", tags=["phenotypes"])
+
+GENOTYPES_BODY = {"requestBody": {"required": True, "content": multipart_body(GenotypesForm, several=True)}}
+PHENOTYPES_BODY = {"requestBody": {"required": True, "content": multipart_body(PhenotypesForm, several=False)}}
+
+
+@genotypes.post("", status_code=201, openapi_extra=GENOTYPES_BODY)
+def upload_genotypes(store: StoreDep, once: OnceDep, upload: UploadDep, role: RoleDep) -> GenotypeSetRead:
+    """Store the lab's file as it came, zipped or not. For PLINK, add each of .bed, .bim and .fam as a `file`."""
+    return once.write(GenotypeSetRead, *service.prepare_genotypes(store, upload, role=role))
+
+
+@genotypes.get("")
+def list_genotypes(pager: PagerDep) -> Page[GenotypeSetRead]:
+    return pager.page(GenotypeSet, GenotypeSetRead)
+
+
+@genotypes.get("/{id}")
+def read_genotypes(id: str, store: StoreDep) -> GenotypeSetRead:
+    return GenotypeSetRead.model_validate(store.get(GenotypeSet, id))
+
+
+@genotypes.get("/{id}/quality", response_model=Quality, responses=ALSO_CSV)
+async def read_quality(id: str, request: Request, store: StoreDep) -> Response:
+    """Call rates, heterozygosity, duplicate samples and conflicts with recorded parents. CSV has the animals."""
+    return await quality_response(request, store, id)
+
+
+@genotypes.delete("/{id}", status_code=204)
+def delete_genotypes(id: str, store: StoreDep) -> None:
+    store.delete(GenotypeSet, id)
+
+
+@phenotypes.post("", status_code=201, openapi_extra=PHENOTYPES_BODY)
+def upload_phenotypes(store: StoreDep, once: OnceDep, upload: UploadDep) -> PhenotypeSetRead:
+    """Store a table with a row for each record, as text or xlsx."""
+    return once.write(PhenotypeSetRead, *service.prepare_phenotypes(store, upload))
+
+
+@phenotypes.get("")
+def list_phenotypes(pager: PagerDep) -> Page[PhenotypeSetRead]:
+    return pager.page(PhenotypeSet, PhenotypeSetRead)
+
+
+@phenotypes.get("/{id}")
+def read_phenotypes(id: str, store: StoreDep) -> PhenotypeSetRead:
+    return PhenotypeSetRead.model_validate(store.get(PhenotypeSet, id))
+
+
+@phenotypes.get("/{id}/records", response_model=Records, responses=ALSO_CSV, dependencies=[IN_TURN])
+def read_records(id: str, request: Request, store: StoreDep) -> Response:
+    """The table as it was understood."""
+    records = service.load_phenotypes(store, store.get(PhenotypeSet, id)).rows()
+    return table_response(request, {"records": records}, records)
+
+
+@phenotypes.post("/{id}/residual-feed-intake", status_code=201, dependencies=[IN_TURN])
+def derive_residual_feed_intake(
+    id: str, store: StoreDep, once: OnceDep, roles: Annotated[Roles | None, Body(examples=[{"intake": "dmi"}])] = None
+) -> PhenotypeSetRead:
+    """Turn weekly records into a new set with a row for each cow and the column `rfi`.
+
+    The body maps roles to columns. A role that is left out means the column of that name.
+    """
+    with store.files.scratch() as scratch:
+        return once.write(PhenotypeSetRead, *service.prepare_feed_intake(store, id, roles or Roles(), scratch))
+
+
+@phenotypes.delete("/{id}", status_code=204)
+def delete_phenotypes(id: str, store: StoreDep) -> None:
+    store.delete(PhenotypeSet, id)

@@ -1,0 +1,99 @@
+import re
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from app.formats.genotypes import FORMATS
+from app.runtime.http.responses import ResourceRead
+
+Name = Annotated[str | None, Field(max_length=200, description="A label of your own.")]
+
+
+class FileForm(BaseModel):
+    """Beside `name`, each field is an argument of the reader."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    missing: list[str] = Field(
+        default_factory=list, description="Further codes for a missing value, such as `-999,-9999`."
+    )
+
+    @field_validator("missing")
+    @classmethod
+    def _split(cls, given: list[str]) -> list[str]:
+        return [code.strip() for codes in given for code in codes.split(",") if code.strip()]
+
+
+class CallsForm(FileForm):
+    format: str | None = Field(None, description=f"Recognised from the content unless given: {', '.join(FORMATS)}.")
+
+
+class GenotypesForm(CallsForm):
+    name: Name = None
+
+
+class PhenotypesForm(FileForm):
+    name: Name = None
+    id_column: str | None = Field(None, description="The column of animal IDs, if it cannot be recognised.")
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The decimal mark, `.` or `,`, if the file leaves it open."
+    )
+    day_first: bool | None = Field(None, description="`true` if 03/04/2025 is in April, `false` if in March.")
+    sheet: str | None = Field(None, description="Which sheet of a workbook to read.")
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _no_decimal_comma(cls, given: list[str]) -> list[str]:
+        """Splitting -99,0 would make every true 0 a missing value."""
+        for codes in given:
+            if re.fullmatch(r"-?\d+,\d+", codes.strip()):
+                raise ValueError(f"{codes!r} may be one code or two. Use a decimal point, or give `missing` twice.")
+        return given
+
+
+class GenotypeSetRead(ResourceRead):
+    name: str
+    animals: int
+    markers: int
+    format: str
+    trusted: bool = Field(False, description="Whether a key that may train uploaded it. If not, distrust its name.")
+    sha256: str
+    warnings: list[str]
+
+
+class PhenotypeSetRead(ResourceRead):
+    name: str
+    animals: int
+    records: int
+    columns: list[str]
+    left_out: dict[str, int] | None = Field(description="For residual feed intake: the records left out, by reason.")
+    sha256: str
+    warnings: list[str]
+
+
+class AnimalQuality(BaseModel):
+    animal_id: str
+    call_rate: float
+    heterozygosity: float | None
+    flags: list[str]
+
+
+class Duplicate(BaseModel):
+    animal_ids: list[str]
+    concordance: float
+
+
+class ParentConflict(BaseModel):
+    animal_id: str
+    parent_id: str
+    rate: float
+
+
+class Quality(BaseModel):
+    animals: list[AnimalQuality]
+    duplicates: list[Duplicate]
+    parent_conflicts: list[ParentConflict]
+
+
+class Records(BaseModel):
+    records: list[dict[str, str | float | None]]

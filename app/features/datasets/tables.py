@@ -1,0 +1,33 @@
+from typing import Any
+
+from sqlalchemy.orm import Mapped
+
+from app.runtime.store.tables import Filed
+
+
+class GenotypeSet(Filed):
+    """It is `trusted` if a key that may train uploaded it. Only then does its name stand for it in training."""
+
+    __tablename__ = "genotypes"
+    noun = "genotype set"
+    prefix = "gen"
+
+    name: Mapped[str]
+    format: Mapped[str]
+    animals: Mapped[int]
+    markers: Mapped[int]
+    trusted: Mapped[bool]
+    warnings: Mapped[list[str]]
+
+
+class PhenotypeSet(Filed):
+    __tablename__ = "phenotypes"
+    noun = "phenotype set"
+    prefix = "phe"
+
+    name: Mapped[str]
+    animals: Mapped[int]
+    records: Mapped[int]
+    columns: Mapped[list[str]]
+    left_out: Mapped[dict[str, Any] | None]
+    warnings: Mapped[list[str]]

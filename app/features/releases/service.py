@@ -1,0 +1,158 @@
+"""Switching releases. A model is loaded and tried before the name moves, so predictions never meet a broken one."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.contracts.errors import ConflictError
+from app.contracts.notices import CANNOT_RANK
+from app.contracts.releases import ReleaseRead
+from app.contracts.roles import Role
+from app.core.errors import InputError
+from app.core.genotypes import packed
+from app.core.genotypes.sets import Genotypes
+from app.core.scoring.model import Model
+from app.features.datasets.service import named_in_request
+from app.features.models.notices import notices_of, summary_for
+from app.features.models.service import load_model
+from app.features.models.tables import ModelRow
+from app.features.releases.tables import Release
+from app.runtime.store import rows
+from app.runtime.store.store import Store
+from app.runtime.store.tables import now
+
+NAME = re.compile(r"[^\W_][\w.-]{0,63}")
+ID_PREFIXES = ("mod_", "stu_")  # Wherever a release is asked for, these mean a model or a study.
+N_PROBES = 4
+
+
+@dataclass(frozen=True)
+class Served:
+    """The model that a name pointed at when a request began. A switch meanwhile does not touch that request."""
+
+    name: str
+    id: str
+    summary: dict[str, Any]
+    genotype_sets: list[str]
+    model: Model
+
+    @classmethod
+    def load(cls, store: Store, name: str, row: ModelRow) -> "Served":
+        model = load_model(store, row)
+        return cls(name, row.id, row.summary or {}, row.request["genotypes"], model)
+
+
+def serve(store: Store, release: Release) -> Served:
+    return Served.load(store, release.id, store.get(ModelRow, release.model))
+
+
+def serve_named(store: Store, name: str) -> Served:
+    """Load a release or a model that a request's body names."""
+    with store.read() as db:
+        release = db.get(Release, name)
+        row = db.get(ModelRow, release.model if release else name)
+        if row is None:
+            known = ", ".join(db.scalars(select(Release.id).order_by(Release.id).limit(20))) or "none yet"
+            raise InputError(f"There is no release or model {name[:80]!r}. The releases are: {known}.")
+    return Served.load(store, name, row)
+
+
+def point(store: Store, name: str, model_id: str, *, key_id: str, force: bool) -> ReleaseRead:
+    if not NAME.fullmatch(name) or name.startswith(ID_PREFIXES):
+        raise InputError(
+            f"{name[:80]!r} cannot name a release. Use up to 64 letters, digits, dots, hyphens and underscores, "
+            f"starting with a letter or digit, but not with {' or '.join(ID_PREFIXES)}."
+        )
+    with store.read() as db:
+        row = named_in_request(db, ModelRow, model_id)
+    _try_out(store, row)
+    with store.write() as db:
+        named_in_request(db, ModelRow, model_id)  # It may have been deleted while it loaded.
+        release = db.get(Release, name) or Release(id=name, history=[])
+        if release.models[-1:] != [model_id]:
+            _check_fit(row, force=force)
+            _switch(db, release, "release", model_id, key_id)
+        return describe(db, release, Role.TRAIN)
+
+
+def prepare_rollback(store: Store, name: str, *, key_id: str, force: bool) -> Callable[[Session], ReleaseRead]:
+    """Try the model before, and return the short step that switches. That step refuses, so a retry is replayed."""
+    with store.read() as db:
+        seen = rows.get(db, Release, name)
+        row = db.get(ModelRow, seen.previous) if seen.previous else None
+    if row:
+        _try_out(store, row)
+
+    def roll_back(db: Session) -> ReleaseRead:
+        release = rows.get(db, Release, name)
+        if release.history != seen.history:
+            raise ConflictError(f"The release {name!r} was switched a moment ago. Read it, then decide again.")
+        if release.previous is None:
+            raise ConflictError(f"The release {name!r} has no earlier model to roll back to. Release one by its ID.")
+        if row is None:
+            raise ConflictError(f"The model before, {release.previous}, has been deleted. Release another by its ID.")
+        _check_fit(row, force=force)
+        _switch(db, release, "rollback", row.id, key_id)
+        return describe(db, release, Role.TRAIN)
+
+    return roll_back
+
+
+def describe(db: Session, release: Release, role: Role) -> ReleaseRead:
+    summary = summary_for(role, rows.get(db, ModelRow, release.model).summary or {})
+    before = db.get(ModelRow, release.history[-2]["model"]) if len(release.history) > 1 else None
+    history: Any = release.history
+    return {
+        "id": release.id,
+        "name": release.id,
+        "model": release.model,
+        "previous": release.previous,
+        "trait": summary["trait"],
+        "better": summary["better"],
+        "predicts": summary["predicts"],
+        "history": history,
+        "warnings": (differences(before.summary or {}, summary) if before else []) + summary["warnings"],
+    }
+
+
+def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    """Say where two models' GEBVs do not mean the same thing."""
+    return [
+        f"`{key}` was {old[key] or 'not stated'} and is {new[key] or 'not stated'} in the new model: {outcome}."
+        for key, outcome in {
+            "trait": "their GEBVs may not measure the same thing",
+            "better": "check which way rankings run",
+            "predicts": "only additive values are passed on to offspring",
+        }.items()
+        if old[key] != new[key]
+    ]
+
+
+def _check_fit(row: ModelRow, *, force: bool) -> None:
+    against = [notice.text for notice in notices_of(row.summary or {}) if notice.code == CANNOT_RANK]
+    if against and not force:
+        raise ConflictError(
+            f"Nothing was switched to {row.id}. {' '.join(against)} To release it all the same, set `force` to true; "
+            "on the command line, add --force."
+        )
+
+
+def _switch(db: Session, release: Release, action: str, model_id: str, key_id: str) -> None:
+    at = now().strftime("%Y-%m-%dT%H:%M:%SZ")
+    release.history = [*release.history, {"action": action, "model": model_id, "at": at, "key_id": key_id}]
+    db.add(release)
+    rows.need(db, release, release.models[-2:])  # So that one rollback is always possible.
+
+
+def _try_out(store: Store, row: ModelRow) -> None:
+    """Load the model, which checks its hash, and score a few animals drawn from its own allele frequencies."""
+    model = load_model(store, row)
+    calls = np.random.default_rng(0).binomial(2, model.state.frequencies, (N_PROBES, len(model.markers)))
+    found = model.predict(Genotypes(np.arange(N_PROBES).astype(str), model.markers, packed.pack(calls)))
+    if not np.isfinite(found.gebv).any():
+        raise ConflictError(f"The model {row.id} gave no GEBV for trial animals, so nothing was switched. Train again.")

@@ -1,0 +1,1 @@
+"""Predictions, rankings and comparisons: GEBVs for animals, of which nothing is stored."""

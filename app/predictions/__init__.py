@@ -1,1 +1,0 @@
-"""GEBVs for new animals."""

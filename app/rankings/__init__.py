@@ -1,1 +1,0 @@
-"""Animals in order of merit, by one trait or an index of several."""

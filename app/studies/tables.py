@@ -1,7 +1,0 @@
-from app.jobs.tables import Product
-
-
-class Study(Product):
-    __tablename__ = "studies"
-    noun = "study"
-    prefix = "stu"

@@ -1,0 +1,43 @@
+"""Data directories written by each released version must open whole and predict the same.
+
+store_directory.py adds the present version's.
+"""
+
+import json
+import shutil
+
+import pytest
+
+from tests.harness import ok, train
+from tests.runtime.store_directory import DIRECTORIES
+
+
+@pytest.mark.parametrize("archive", sorted(DIRECTORIES.glob("*.zip")), ids=lambda path: path.stem)
+def test_a_stored_directory_opens_whole_and_predicts_the_same(archive, tmp_path, make_client):
+    shutil.unpack_archive(archive, tmp_path / "data")
+    expected = json.loads((tmp_path / "data" / "expected.json").read_text())
+    client = make_client()
+    assert client.get("/v1/models").status_code == 401
+    client.headers["Authorization"] = f"Bearer {expected['key']}"
+    for path, before in expected["answers"].items():
+        assert_kept(before, ok(client.get(path)), path)
+    for path, before in expected["predictions"].items():
+        assert_kept(before, ok(client.post(path, json=expected["calves"])), path)
+    train(client, expected["data"])
+
+
+def assert_kept(before, now, place):
+    """Later versions may add fields and warnings and reword a prediction's notes, but not drop or change a value."""
+    if isinstance(before, dict):
+        for name in before.keys() - {"flags", "reason", "warnings", "reliability_method"}:
+            assert_kept(before[name], now[name], f"{place}.{name}")
+        if "warnings" in before:
+            assert [text for text in now["warnings"] if text in before["warnings"]] == before["warnings"], place
+        if "reliability_method" in before:  # 0.1.0 called them exact for every method.
+            exact = before["method"] == "gblup" and before["reliability_method"] == "exact"
+            assert now["reliability_method"] == ("exact" if exact else "approximate"), place
+    elif isinstance(before, list):
+        for index, pair in enumerate(zip(before, now, strict=True)):
+            assert_kept(*pair, f"{place}[{index}]")
+    else:
+        assert now == (pytest.approx(before, abs=1e-4) if isinstance(before, float) else before), place
