@@ -17,7 +17,6 @@ import sqlalchemy as sa
 from app.core.genotypes.packed import unpack
 from app.main import create_app
 from app.runtime.jobs.attempts import Attempt
-from app.runtime.jobs.tasks import perform
 from app.runtime.settings import Settings
 
 HERDCAST = [sys.executable, "-m", "app"]
@@ -202,9 +201,9 @@ def finish(client, job_id):
     """Wait for a job. An application under a TestClient has no worker, so its job is run here and now."""
     if app := getattr(client, "app", None):
         store = app.state.store
-        if attempt := Attempt.begin(store, job_id):
+        if attempt := Attempt.begin(app.state.queue, job_id):
             with store.files.scratch() as scratch:
-                attempt.end(perform(attempt.task(scratch), attempt.report))
+                attempt.end(attempt.work(scratch)(attempt.report))
     return ok(client.get(f"/v1/jobs/{job_id}", params={"wait": 300}))
 
 

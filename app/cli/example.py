@@ -39,8 +39,10 @@ def write_example(directory: Path) -> None:
         simulate_herd(n_animals, N_MARKERS, missing=0.005, n_generations=N_GENERATIONS, **trait)  # type: ignore[arg-type]
         for trait in ({"h2": 0.4, "n_genes": 500, "major": 0.25}, {"h2": 0.35, "n_genes": 300})
     )
-    rng, everyone = np.random.default_rng(0), gain.genotypes
-    cows, calves = np.arange(N_COWS), N_COWS + np.sort(rng.choice(n_animals - N_COWS, N_CALVES, replace=False))
+    rng = np.random.default_rng(0)
+    everyone = gain.genotypes
+    cows = np.arange(N_COWS)
+    calves = N_COWS + np.sort(rng.choice(n_animals - N_COWS, N_CALVES, replace=False))
     parents = None if everyone.parents is None else everyone.parents[cows]
     herd = Genotypes(everyone.animals[cows], everyone.markers, packed.take_rows(everyone.calls, cows), parents)
     write_plink(herd, directory / "herd")

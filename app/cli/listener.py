@@ -25,7 +25,8 @@ EXIT_SECONDS = 5  # For the interpreter to end by itself, once everything is clo
 
 class Server(uvicorn.Server):
     def __init__(self, app: FastAPI, then: Callable[[], None] = lambda: None) -> None:
-        self.app, self.then = app, then
+        self.app = app
+        self.then = then
         settings = app.state.store.settings
         config = uvicorn.Config(
             app,

@@ -36,9 +36,10 @@ def using_store(settings: "Settings") -> Iterator["Store"]:
     """A store, not yet opened. What goes wrong with the disk or the database becomes one sentence."""
     from sqlalchemy.exc import DatabaseError
 
+    from app.features.all_tables import TABLES
     from app.runtime.store.store import Store
 
-    store = Store(settings)
+    store = Store(settings, TABLES)
     try:
         yield store
     except DatabaseError as error:

@@ -87,7 +87,8 @@ def is_model(name: str) -> bool:
 def pairs(given: Iterable[str] | None, option: str) -> dict[str, str]:
     """Read NAME=VALUE."""
     found: dict[str, str] = {}
-    for name, equals, value in (map(str.strip, pair.partition("=")) for pair in given or ()):
+    for pair in given or ():
+        name, equals, value = map(str.strip, pair.partition("="))
         if not equals or name in found:
             advice = f"Write NAME=VALUE, each name once, and numbers with a decimal point; check {name!r}."
             raise typer.BadParameter(advice, param_hint=option)
@@ -110,10 +111,9 @@ def check_output(output: Path | None, suffixes: Sequence[str], inputs: Sequence[
     """Refuse before the work is done, and never write over the lab's file."""
     if output is None:
         return
-    for wrong, fault in [
-        (output.suffix.lower() not in suffixes, f"Its name must end in {' or '.join(suffixes)}."),
-        (not output.parent.is_dir(), f"There is no directory {output.parent}."),
-        (output.exists() and any(map(output.samefile, inputs or ())), "It is an input too, and would be lost."),
-    ]:
-        if wrong:
-            raise typer.BadParameter(fault, param_hint="--output")
+    if output.suffix.lower() not in suffixes:
+        raise typer.BadParameter(f"Its name must end in {' or '.join(suffixes)}.", param_hint="--output")
+    if not output.parent.is_dir():
+        raise typer.BadParameter(f"There is no directory {output.parent}.", param_hint="--output")
+    if output.exists() and any(map(output.samefile, inputs or ())):
+        raise typer.BadParameter("It is an input too, and would be lost.", param_hint="--output")

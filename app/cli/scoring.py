@@ -22,6 +22,7 @@ from app.cli.options import (
     pairs,
 )
 from app.cli.terminal import say, warn
+from app.contracts.answers import Rejection
 from app.contracts.flags import flag_notes
 from app.contracts.predictions import CSV_COLUMNS, sheet_rows
 
@@ -131,7 +132,7 @@ def _deliver(
         typer.echo(csv(), nl=False)
 
 
-def _conclude(warnings: list[str], scored: Sequence[Any], rejected: Sequence[dict[str, str]], strict: bool) -> None:
+def _conclude(warnings: list[str], scored: Sequence[Any], rejected: Sequence[Rejection], strict: bool) -> None:
     warn(warnings + flag_notes(scored))
     by_reason: dict[str, list[str]] = {}
     for row in rejected:

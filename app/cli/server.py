@@ -34,13 +34,14 @@ def worker(data_dir: DataDir = None) -> None:
     settings = load_settings(data_dir=data_dir, worker=True)
     prepare(settings)
 
+    from app.features.all_jobs import JOB_KINDS
     from app.runtime.jobs.background import running
     from app.runtime.jobs.queue import Queue
 
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
-    with using_store(settings) as store, running(Queue(store), stopping):
+    with using_store(settings) as store, running(Queue(store, JOB_KINDS), stopping):
         typer.echo("The herdcast worker is waiting for jobs.")
         while not stopping.is_set():
             time.sleep(0.1)  # Not `wait`: the handler would need the lock that it holds.

@@ -11,6 +11,8 @@ import typer
 if TYPE_CHECKING:
     from app.client.transport import Progress
 
+UNLIMITED_WIDTH = 10**6
+
 
 @contextlib.contextmanager
 def progress_bar() -> Iterator["Progress | None"]:
@@ -53,22 +55,29 @@ def print_json(answer: object) -> None:
 
 def print_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> None:
     """Columns that are empty throughout are left out. No cell is ever cut short to fit."""
+    from rich.console import Console
+    from rich.table import Table
+
     from app.contracts.spreadsheets import decimals_for
 
-    aligned = []
+    table = Table(box=None, pad_edge=False)
+    shown = []
     for name in columns:
-        numbers = [row[name] for row in rows if isinstance(row.get(name), int | float)]
+        values = [row.get(name) for row in rows]
+        numbers = [value for value in values if isinstance(value, int | float)]
         decimals = decimals_for(numbers)
-        column = [_cell(row.get(name), decimals) for row in rows]
-        if any(column):
-            column.insert(0, plain(name))
-            width = max(map(len, column))
-            aligned.append([cell.rjust(width) if numbers else cell.ljust(width) for cell in column])
-    for line in zip(*aligned, strict=True):
-        typer.echo("  ".join(line).rstrip())
+        cells = [_cell(value, decimals) for value in values]
+        if any(cells):
+            table.add_column(plain(name), justify="right" if numbers else "left", no_wrap=True)
+            shown.append(cells)
+    for line in zip(*shown, strict=True):
+        table.add_row(*line)
+    Console(width=UNLIMITED_WIDTH, markup=False, emoji=False, highlight=False).print(table)
 
 
 def _cell(value: object, decimals: int) -> str:
+    if value is None:
+        return ""
     if isinstance(value, float):
         return f"{value:.{decimals}f}"
-    return plain("; ".join(value) if isinstance(value, list) else "" if value is None else value)
+    return plain("; ".join(value) if isinstance(value, list) else value)

@@ -24,7 +24,8 @@ from app.cli.options import (
 from app.cli.terminal import say, warn
 
 if TYPE_CHECKING:
-    from app.client.answers import Model, PhenotypeSet
+    from app.contracts.datasets import PhenotypeSetRead
+    from app.contracts.models import ModelRead
 
 
 def _repeated(help: str, metavar: str = "COLUMN") -> Any:
@@ -131,7 +132,7 @@ def train(
             say(f"Released as {release}.")
 
 
-def describe_model(model: "Model", url: str) -> None:
+def describe_model(model: "ModelRead", url: str) -> None:
     accuracy = "not validated"
     if found := model["validation"]:
         accuracy = "r = {:.3f} (95% interval {:.3f} to {:.3f})".format(found["correlation"], *found["interval"])
@@ -142,7 +143,7 @@ def describe_model(model: "Model", url: str) -> None:
     say(f"Report: {url}/v1/models/{model['id']}/report")
 
 
-def _describe_records(stored: "PhenotypeSet") -> None:
+def _describe_records(stored: "PhenotypeSetRead") -> None:
     counts = f"{stored['records']:,} records of {stored['animals']:,} animals"
     columns = textwrap.shorten(", ".join(stored["columns"]), 200, placeholder=" and more")
     say(f"Stored phenotypes {stored['name']!r}: {counts}, with {columns}.")

@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote
 
-from app.client.answers import Accepted, GenotypeSet, Job, Model, PhenotypeSet, Predictions, Study
 from app.client.transport import JobError, Progress, Transport, UnreachableError
+from app.contracts.datasets import GenotypeSetRead, PhenotypeSetRead
 from app.contracts.errors import ServiceError
+from app.contracts.jobs import Accepted, JobRead
+from app.contracts.models import ModelRead, StudyRead
+from app.contracts.predictions import PredictionsRead
 from app.contracts.rankings import Ranking
 from app.contracts.releases import Comparison, ReleaseRead
 
@@ -21,26 +24,28 @@ RESTART_SECONDS = 60  # How long a wait for a job outlasts a server that does no
 
 
 class Client(Transport):
-    def upload_genotypes(self, files: Files, *, progress: Progress | None = None, **fields: Any) -> GenotypeSet:
+    def upload_genotypes(self, files: Files, *, progress: Progress | None = None, **fields: Any) -> GenotypeSetRead:
         """A .bed brings the .bim and .fam that lie beside it, and a .ped its .map."""
         return self.call("POST", "/v1/genotypes", files=_paths(files), data=_given(fields), progress=progress)
 
-    def upload_phenotypes(self, file: str | Path, *, progress: Progress | None = None, **fields: Any) -> PhenotypeSet:
+    def upload_phenotypes(
+        self, file: str | Path, *, progress: Progress | None = None, **fields: Any
+    ) -> PhenotypeSetRead:
         return self.call("POST", "/v1/phenotypes", files=[Path(file)], data=_given(fields), progress=progress)
 
-    def residual_feed_intake(self, phenotypes: str, **roles: str) -> PhenotypeSet:
+    def residual_feed_intake(self, phenotypes: str, **roles: str) -> PhenotypeSetRead:
         return self.call("POST", _path("phenotypes", phenotypes, "residual-feed-intake"), json=roles)
 
     def start(self, kind: Literal["models", "studies"], /, **fields: Any) -> Accepted:
         """Queue a model or a study, without waiting."""
         return self.call("POST", f"/v1/{kind}", json=_given(fields))
 
-    def wait(self, job_id: str, progress: Progress | None = None) -> Job:
+    def wait(self, job_id: str, progress: Progress | None = None) -> JobRead:
         """Return the job once it has succeeded, or raise JobError."""
         answered = time.monotonic()
         while True:
             try:
-                job: Job = self.call("GET", _path("jobs", job_id), params={"wait": 0.5 if progress else 30})
+                job: JobRead = self.call("GET", _path("jobs", job_id), params={"wait": 0.5 if progress else 30})
             except UnreachableError as error:
                 if time.monotonic() - answered > RESTART_SECONDS:
                     raise UnreachableError(f"{error} The job {job_id} goes on when the service is back.") from None
@@ -54,7 +59,7 @@ class Client(Transport):
             if job["status"] in ("failed", "cancelled"):
                 raise JobError(job["error"] or f"The job {job_id} was cancelled.")
 
-    def cancel(self, job_id: str) -> Job:
+    def cancel(self, job_id: str) -> JobRead:
         return self.call("POST", _path("jobs", job_id, "cancel"))
 
     def train(
@@ -64,7 +69,7 @@ class Client(Transport):
         trait: str,
         progress: Progress | None = None,
         **fields: Any,
-    ) -> Model:
+    ) -> ModelRead:
         """Train a model and wait for it."""
         accepted = self.start("models", genotypes=genotypes, phenotypes=phenotypes, trait=trait, **fields)
         self.wait(accepted["job_id"], progress)
@@ -77,13 +82,13 @@ class Client(Transport):
         trait: str,
         progress: Progress | None = None,
         **fields: Any,
-    ) -> Study:
+    ) -> StudyRead:
         """Run a study of the `kind` given and wait for it."""
         accepted = self.start("studies", genotypes=genotypes, phenotypes=phenotypes, trait=trait, **fields)
         self.wait(accepted["job_id"], progress)
         return self.call("GET", _path("studies", accepted["id"]))
 
-    def model(self, id: str) -> Model:
+    def model(self, id: str) -> ModelRead:
         return self.call("GET", _path("models", id))
 
     def report(self, id: str, kind: Literal["models", "studies"] = "models") -> str:
@@ -113,7 +118,7 @@ class Client(Transport):
         kind: Literal["releases", "models"] = "releases",
         progress: Progress | None = None,
         **fields: Any,
-    ) -> Predictions:
+    ) -> PredictionsRead:
         """Score files, or `genotypes=ID`, or `markers=` and `animals=`. For a model's ID, give `kind="models"`."""
         return self._score(_path(kind, name, "predictions"), files, fields, progress)
 

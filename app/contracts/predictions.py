@@ -1,9 +1,34 @@
-"""Predictions in a spreadsheet, from the API and from the command line alike."""
+"""Predictions, and their form as a spreadsheet, which the API and the command line share."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from typing_extensions import TypedDict
+
+from app.contracts.answers import Rejection, documented
+
 CSV_COLUMNS = ("animal_id", "gebv", "reliability", "coverage", "flags", "reason", "model", "warnings")
+
+
+@documented
+class Prediction(TypedDict):
+    animal_id: str
+    gebv: float
+    """In the trait's units, from the mean of the animals with records."""
+    reliability: float | None
+    coverage: float
+    """The share of the model's markers that the animal has a call for."""
+    flags: list[str]
+
+
+@documented
+class PredictionsRead(TypedDict):
+    model: str
+    predicts: str
+    predictions: list[Prediction]
+    rejected: list[Rejection]
+    warnings: list[str]
+    """What the model says against itself, then what came of reading the file."""
 
 
 def sheet_rows(rows: Iterable[Mapping[str, Any]], model: str, warnings: list[str]) -> list[dict[str, Any]]:

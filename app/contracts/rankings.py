@@ -1,18 +1,19 @@
-"""A ranking, and its forms as a spreadsheet. The client shares these, so they import nothing of the server."""
+"""A ranking, and its forms as a spreadsheet."""
 
 from typing import Any
 
-from typing_extensions import TypedDict  # pydantic refuses typing's own before Python 3.12.
+from typing_extensions import TypedDict
 
+from app.contracts.answers import Rejection
 from app.contracts.flags import flag_notes
 from app.contracts.spreadsheets import to_csv, to_xlsx
 
-Table = tuple[list[dict[str, Any]], list[str]]  # Rows and columns.
+Sheet = tuple[list[dict[str, Any]], list[str]]  # Rows and columns.
 
 BY_TRAIT = {"gebvs": "gebv", "percentiles": "percentile", "reliabilities": "reliability"}
 
 
-class Term(TypedDict):
+class IndexTrait(TypedDict):
     """One release in the index, and the model that it pointed at."""
 
     release: str
@@ -40,10 +41,10 @@ class Ranking(TypedDict):
     """Highest index first. `animals` counts all that were ranked, those beyond `top` included."""
 
     direction: str
-    releases: list[Term]
+    releases: list[IndexTrait]
     animals: int
     ranking: list[Ranked]
-    rejected: list[dict[str, str]]
+    rejected: list[Rejection]
     warnings: list[str]
 
 
@@ -52,20 +53,24 @@ def ranking_csv(ranking: Ranking) -> bytes:
 
 
 def ranking_xlsx(ranking: Ranking) -> bytes:
-    sheets: dict[str, Any] = {"Ranking": _sheet(ranking), "Releases": (ranking["releases"], list(Term.__annotations__))}
+    sheets: dict[str, Any] = {
+        "Ranking": _sheet(ranking),
+        "Releases": (ranking["releases"], list(IndexTrait.__annotations__)),
+    }
     if cautions := ranking["warnings"] + flag_notes(ranking["ranking"]):
         sheets["Warnings"] = [{"warning": caution} for caution in cautions], ["warning"]
     return to_xlsx(sheets)
 
 
-def ranking_brief(ranking: Ranking) -> Table:
+def ranking_brief(ranking: Ranking) -> Sheet:
     """The ranked animals, with the columns that fit on a terminal's line."""
-    (rows, by_trait), names = _flat(ranking), [term["release"] for term in ranking["releases"]]
+    rows, by_trait = _flat(ranking)
+    names = [term["release"] for term in ranking["releases"]]
     figures = ["index", "percentile", *(f"{name}_gebv" for name in names)] if len(names) > 1 else by_trait
     return rows, ["rank", "animal_id", *figures, "flags"]
 
 
-def _sheet(ranking: Ranking) -> Table:
+def _sheet(ranking: Ranking) -> Sheet:
     """Rejected animals come last. Every row has the direction, models and warnings, since rows get copied alone."""
     rows, by_trait = _flat(ranking)
     about = {
@@ -74,10 +79,10 @@ def _sheet(ranking: Ranking) -> Table:
         "warnings": " ".join(ranking["warnings"]),
     }
     columns = ["rank", "animal_id", "index", "percentile", *by_trait, "flags", "reason", *about]
-    return [row | about for row in rows + ranking["rejected"]], columns
+    return [{**row, **about} for row in (*rows, *ranking["rejected"])], columns
 
 
-def _flat(ranking: Ranking) -> Table:
+def _flat(ranking: Ranking) -> Sheet:
     """The ranked rows with a column for each release's GEBV, percentile and reliability; and those columns."""
     names = [term["release"] for term in ranking["releases"]]
     spread = {f"{name}_{label}": (key, name) for name in names for key, label in BY_TRAIT.items()}

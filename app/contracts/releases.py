@@ -1,8 +1,10 @@
-"""What the release routes answer. The client shares these types, so they import nothing of the server."""
+"""What the release routes answer."""
 
 from typing import Literal
 
-from typing_extensions import TypedDict  # pydantic refuses typing's own before Python 3.12.
+from typing_extensions import TypedDict
+
+from app.contracts.answers import Rejection
 
 
 class Switch(TypedDict):
@@ -60,5 +62,5 @@ class Comparison(TypedDict):
     mean_shift: float
     spread_ratio: float
     movers: list[Mover]
-    rejected: list[dict[str, str]]
+    rejected: list[Rejection]
     warnings: list[str]

@@ -1,5 +1,6 @@
 """Roles, from the weakest up. Each includes those before it."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 
 
@@ -11,3 +12,9 @@ class Role(StrEnum):
     def includes(self, other: "Role") -> bool:
         order = list(Role)
         return order.index(self) >= order.index(other)
+
+
+@dataclass(frozen=True)
+class Caller:
+    key_id: str
+    role: Role

@@ -23,6 +23,7 @@ NOT_CONVERGED = "The sampler of one of this model's learners had not converged. 
 
 def upgrade():
     add_trust()
+    add_trust_to_replies()
     rewrite_summaries("models", model_summary)
     rewrite_summaries("studies", with_notices)
 
@@ -37,6 +38,17 @@ def add_trust():
         OR NOT EXISTS (SELECT 1 FROM keys WHERE keys.role = 'predict' AND keys.created_at <= genotypes.created_at)
         """
     )
+
+
+def add_trust_to_replies():
+    """The answers that are kept for retries."""
+    replies = sa.table("replies", sa.column("id", sa.Text), sa.column("body", sa.JSON))
+    connection = op.get_bind()
+    trusted = set(connection.scalars(sa.text("SELECT id FROM genotypes WHERE trusted")))
+    for id, body in connection.execute(sa.select(replies)).all():
+        if "markers" in body:
+            body["trusted"] = body["id"] in trusted
+            connection.execute(sa.update(replies).where(replies.c.id == id).values(body=body))
 
 
 def rewrite_summaries(name, rewrite):

@@ -78,7 +78,7 @@ def test_a_predict_key_reads_no_animal_and_no_record_of_the_reference(client, he
     ok(client.put("/v1/releases/gain", json={"model": model, "force": True}))
     failed = ok(client.post("/v1/models", json=data))["job_id"]
     with client.app.state.store.write() as db:
-        set_status(db, db.get(Job, failed), "failed", error="The record 7654 is too large.")
+        set_status(client.app.state.queue, db, db.get(Job, failed), "failed", error="The record 7654 is too large.")
 
     paths = ["/", "/v1/models", f"/v1/models/{model}", f"/v1/models/{model}/report", "/v1/releases"]
     paths += ["/v1/releases/gain", "/v1/jobs", f"/v1/jobs/{failed}"]

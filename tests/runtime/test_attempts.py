@@ -9,7 +9,6 @@ import pytest
 from app.features.models.tables import ModelRow
 from app.runtime.jobs.attempts import Attempt
 from app.runtime.jobs.child import Interruption, explain
-from app.runtime.jobs.tasks import perform
 from app.runtime.store.scratch import new_token
 from app.runtime.store.states import write_state
 from app.runtime.store.tables import Process
@@ -34,10 +33,12 @@ def job_id(client, herd):
 
 @pytest.mark.parametrize("event", ["cancelled", "taken over"])
 def test_a_superseded_attempt_publishes_nothing(client, store, job_id, event):
-    attempt = Attempt.begin(store, job_id)
+    attempt = Attempt.begin(client.app.state.queue, job_id)
     with store.files.scratch() as scratch:
-        result = perform(attempt.task(scratch), attempt.report)
-        client.post(f"/v1/jobs/{job_id}/cancel") if event == "cancelled" else Attempt.begin(store, job_id)
+        result = attempt.work(scratch)(attempt.report)
+        client.post(f"/v1/jobs/{job_id}/cancel") if event == "cancelled" else Attempt.begin(
+            client.app.state.queue, job_id
+        )
         assert not attempt.report(0.5, "late")
         attempt.end(result)
     assert ok(client.get(f"/v1/jobs/{job_id}"))["status"] == ("cancelled" if event == "cancelled" else "running")
@@ -45,18 +46,20 @@ def test_a_superseded_attempt_publishes_nothing(client, store, job_id, event):
 
 
 def test_the_third_interruption_fails_the_job_with_the_reason(client, store, job_id):
-    Attempt.begin(store, job_id)  # Its worker dies.
-    assert Attempt.begin(store, job_id).end(Interruption("its process was killed"))
-    assert not Attempt.begin(store, job_id).end(explain(OSError(errno.ENOSPC, "No space left on device")))
+    Attempt.begin(client.app.state.queue, job_id)  # Its worker dies.
+    assert Attempt.begin(client.app.state.queue, job_id).end(Interruption("its process was killed"))
+    assert not Attempt.begin(client.app.state.queue, job_id).end(
+        explain(OSError(errno.ENOSPC, "No space left on device"))
+    )
     job = ok(client.get(f"/v1/jobs/{job_id}"))
     assert job["status"] == "failed" and "3 times, the last time because the disk was full" in job["error"]
     assert ok(client.get(f"/v1/models/{job['product_id']}"))["error"] == job["error"]
-    assert Attempt.begin(store, job_id) is None
+    assert Attempt.begin(client.app.state.queue, job_id) is None
 
 
 def test_an_orderly_stop_is_no_interruption(client, store, job_id):
     for _ in range(4):
-        assert Attempt.begin(store, job_id).end(None)
+        assert Attempt.begin(client.app.state.queue, job_id).end(None)
     job = finish(client, job_id)
     assert (job["status"], job["progress"], job["interruptions"]) == ("succeeded", 1, 0)
 

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from app.contracts.errors import StorageError
+from app.features.all_tables import TABLES
 from app.runtime.jobs.attempts import Attempt
 from app.runtime.jobs.child import Interruption, explain
 from app.runtime.jobs.tasks import perform
@@ -25,7 +26,7 @@ def copy_database(source, target):
 
 
 def restore(source, **settings):
-    with contextlib.closing(Store(Settings(**settings))) as store:
+    with contextlib.closing(Store(Settings(**settings), TABLES)) as store:
         return backup.restore(source, store)
 
 

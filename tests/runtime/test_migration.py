@@ -7,6 +7,7 @@ import sqlite3
 
 import pytest
 
+from app.features.all_tables import TABLES
 from app.runtime.settings import Settings
 from app.runtime.store.backup import restore
 from app.runtime.store.store import Store
@@ -45,7 +46,7 @@ def test_an_old_backup_restores_with_its_sentences_as_notices(old, tmp_path, mak
     ((model,),) = change(old, "SELECT min(id) FROM models")
     rewrite = "UPDATE models SET summary = json_set(summary, '$.warnings', json(?)) WHERE id = ?"
     change(old, rewrite, json.dumps(list(SENTENCES)), model)
-    with contextlib.closing(Store(Settings(data_dir=tmp_path / "data", database_url=database_url))) as store:
+    with contextlib.closing(Store(Settings(data_dir=tmp_path / "data", database_url=database_url), TABLES)) as store:
         restore(old, store)
     client = opened(make_client, old, database_url=database_url)
 

@@ -10,11 +10,12 @@ from typer.testing import CliRunner
 
 from app.cli import cli
 from app.contracts.errors import NotFoundError, StorageError
+from app.features.all_tables import TABLES
 from app.features.datasets.tables import GenotypeSet
 from app.runtime.settings import Settings
 from app.runtime.store import backup
-from app.runtime.store.schema import Base
 from app.runtime.store.store import Store
+from app.runtime.store.tables import Base
 from tests.harness import gebvs, ok, train, upload, upload_herd
 
 
@@ -23,7 +24,7 @@ def command(*arguments, **variables):
 
 
 def test_the_migrations_make_the_tables_and_can_run_again(tmp_path, database_url):
-    store = Store(Settings(data_dir=tmp_path, database_url=database_url))
+    store = Store(Settings(data_dir=tmp_path, database_url=database_url), TABLES)
     store.open()
     store.open()
     with store.engine.connect() as connection:

@@ -2,23 +2,19 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body, Request, Response
 
+from app.contracts.answers import Page
+from app.contracts.datasets import GenotypeSetRead, PhenotypeSetRead
 from app.core.feed.intake import Roles
 from app.features.datasets import service
 from app.features.datasets.quality import quality_response
-from app.features.datasets.schemas import (
-    GenotypeSetRead,
-    GenotypesForm,
-    PhenotypeSetRead,
-    PhenotypesForm,
-    Quality,
-    Records,
-)
+from app.features.datasets.schemas import GenotypesForm, PhenotypesForm, Quality, Records
 from app.features.datasets.tables import GenotypeSet, PhenotypeSet
 from app.runtime.http.deps import RoleDep, StoreDep
-from app.runtime.http.idempotency import OnceDep
-from app.runtime.http.lanes import IN_TURN
-from app.runtime.http.responses import ALSO_CSV, Page, PagerDep, table_response
-from app.runtime.http.uploads import UploadDep, multipart_body
+from app.runtime.http.idempotency import IdempotencyDep
+from app.runtime.http.lanes import IN_LARGE_LANE
+from app.runtime.http.paging import PagerDep
+from app.runtime.http.responses import ALSO_CSV, table_response
+from app.runtime.http.uploads import FormDep, multipart_body
 
 genotypes = APIRouter(prefix="/v1/genotypes", tags=["genotypes"])
 phenotypes = APIRouter(prefix="/v1/phenotypes", tags=["phenotypes"])
@@ -28,19 +24,19 @@ PHENOTYPES_BODY = {"requestBody": {"required": True, "content": multipart_body(P
 
 
 @genotypes.post("", status_code=201, openapi_extra=GENOTYPES_BODY)
-def upload_genotypes(store: StoreDep, once: OnceDep, upload: UploadDep, role: RoleDep) -> GenotypeSetRead:
+def upload_genotypes(store: StoreDep, idempotency: IdempotencyDep, form: FormDep, role: RoleDep) -> GenotypeSetRead:
     """Store the lab's file as it came, zipped or not. For PLINK, add each of .bed, .bim and .fam as a `file`."""
-    return once.write(GenotypeSetRead, *service.prepare_genotypes(store, upload, role=role))
+    return service.add_genotypes(store, form.files, form.checked(GenotypesForm), role=role, idempotency=idempotency)
 
 
 @genotypes.get("")
 def list_genotypes(pager: PagerDep) -> Page[GenotypeSetRead]:
-    return pager.page(GenotypeSet, GenotypeSetRead)
+    return pager.page(GenotypeSet, lambda row: row.as_answer(GenotypeSetRead))
 
 
 @genotypes.get("/{id}")
 def read_genotypes(id: str, store: StoreDep) -> GenotypeSetRead:
-    return GenotypeSetRead.model_validate(store.get(GenotypeSet, id))
+    return store.get(GenotypeSet, id).as_answer(GenotypeSetRead)
 
 
 @genotypes.get("/{id}/quality", response_model=Quality, responses=ALSO_CSV)
@@ -55,38 +51,40 @@ def delete_genotypes(id: str, store: StoreDep) -> None:
 
 
 @phenotypes.post("", status_code=201, openapi_extra=PHENOTYPES_BODY)
-def upload_phenotypes(store: StoreDep, once: OnceDep, upload: UploadDep) -> PhenotypeSetRead:
+def upload_phenotypes(store: StoreDep, idempotency: IdempotencyDep, form: FormDep) -> PhenotypeSetRead:
     """Store a table with a row for each record, as text or xlsx."""
-    return once.write(PhenotypeSetRead, *service.prepare_phenotypes(store, upload))
+    return service.add_phenotypes(store, form.files, form.checked(PhenotypesForm), idempotency=idempotency)
 
 
 @phenotypes.get("")
 def list_phenotypes(pager: PagerDep) -> Page[PhenotypeSetRead]:
-    return pager.page(PhenotypeSet, PhenotypeSetRead)
+    return pager.page(PhenotypeSet, lambda row: row.as_answer(PhenotypeSetRead))
 
 
 @phenotypes.get("/{id}")
 def read_phenotypes(id: str, store: StoreDep) -> PhenotypeSetRead:
-    return PhenotypeSetRead.model_validate(store.get(PhenotypeSet, id))
+    return store.get(PhenotypeSet, id).as_answer(PhenotypeSetRead)
 
 
-@phenotypes.get("/{id}/records", response_model=Records, responses=ALSO_CSV, dependencies=[IN_TURN])
+@phenotypes.get("/{id}/records", response_model=Records, responses=ALSO_CSV, dependencies=[IN_LARGE_LANE])
 def read_records(id: str, request: Request, store: StoreDep) -> Response:
     """The table as it was understood."""
     records = service.load_phenotypes(store, store.get(PhenotypeSet, id)).rows()
     return table_response(request, {"records": records}, records)
 
 
-@phenotypes.post("/{id}/residual-feed-intake", status_code=201, dependencies=[IN_TURN])
+@phenotypes.post("/{id}/residual-feed-intake", status_code=201, dependencies=[IN_LARGE_LANE])
 def derive_residual_feed_intake(
-    id: str, store: StoreDep, once: OnceDep, roles: Annotated[Roles | None, Body(examples=[{"intake": "dmi"}])] = None
+    id: str,
+    store: StoreDep,
+    idempotency: IdempotencyDep,
+    roles: Annotated[Roles | None, Body(examples=[{"intake": "dmi"}])] = None,
 ) -> PhenotypeSetRead:
     """Turn weekly records into a new set with a row for each cow and the column `rfi`.
 
     The body maps roles to columns. A role that is left out means the column of that name.
     """
-    with store.files.scratch() as scratch:
-        return once.write(PhenotypeSetRead, *service.prepare_feed_intake(store, id, roles or Roles(), scratch))
+    return service.derive_feed_intake(store, id, roles or Roles(), idempotency=idempotency)
 
 
 @phenotypes.delete("/{id}", status_code=204)

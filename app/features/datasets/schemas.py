@@ -4,7 +4,6 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from app.formats.genotypes import FORMATS
-from app.runtime.http.responses import ResourceRead
 
 Name = Annotated[str | None, Field(max_length=200, description="A label of your own.")]
 
@@ -49,26 +48,6 @@ class PhenotypesForm(FileForm):
             if re.fullmatch(r"-?\d+,\d+", codes.strip()):
                 raise ValueError(f"{codes!r} may be one code or two. Use a decimal point, or give `missing` twice.")
         return given
-
-
-class GenotypeSetRead(ResourceRead):
-    name: str
-    animals: int
-    markers: int
-    format: str
-    trusted: bool = Field(False, description="Whether a key that may train uploaded it. If not, distrust its name.")
-    sha256: str
-    warnings: list[str]
-
-
-class PhenotypeSetRead(ResourceRead):
-    name: str
-    animals: int
-    records: int
-    columns: list[str]
-    left_out: dict[str, int] | None = Field(description="For residual feed intake: the records left out, by reason.")
-    sha256: str
-    warnings: list[str]
 
 
 class AnimalQuality(BaseModel):

@@ -1,13 +1,12 @@
-"""Storing and loading data sets."""
+"""Storing and loading data sets. `files` are pairs of the user's name for a file and where it lies."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from sqlalchemy.orm import Session
 
-from app.contracts.errors import NotFoundError
+from app.contracts.datasets import DataSetRead, GenotypeSetRead, PhenotypeSetRead
 from app.contracts.roles import Role
 from app.core.errors import InputError
 from app.core.feed.intake import Roles, residual_feed_intake
@@ -17,52 +16,55 @@ from app.features.datasets.schemas import CallsForm, GenotypesForm, PhenotypesFo
 from app.features.datasets.tables import GenotypeSet, PhenotypeSet
 from app.formats.genotypes import GenotypeFile, read_genotypes
 from app.formats.tables.phenotypes import read_phenotypes
-from app.runtime.http.uploads import Upload
-from app.runtime.store import rows
+from app.runtime.store.replies import Idempotency, write_once
 from app.runtime.store.states import write_state
 from app.runtime.store.store import Store
-from app.runtime.store.tables import Filed, Resource
 
-R = TypeVar("R", bound=Resource)
+A = TypeVar("A", bound=DataSetRead)
 
-# The slow part of storing a set gives what tells it from any other, and the short step that commits it.
-Prepared = tuple[object, Callable[[Session], Filed]]
+NamedFiles = list[tuple[str, Path]]
 
 
-def read_calls(store: Store, upload: Upload, form: CallsForm) -> GenotypeFile:
-    return read_genotypes(upload.files, limits=store.settings.limits, **form.model_dump(exclude={"name"}))
-
-
-def prepare_genotypes(store: Store, upload: Upload, *, role: Role) -> Prepared:
-    form = upload.form(GenotypesForm)
-    read = read_calls(store, upload, form)
+def add_genotypes(
+    store: Store, files: NamedFiles, form: GenotypesForm, *, role: Role, idempotency: Idempotency | None = None
+) -> GenotypeSetRead:
+    """`role` is that of whoever sent the files."""
+    read = read_calls(store, files, form)
     row = GenotypeSet.new(
-        name=form.name or upload.files[0][0],
+        name=form.name or files[0][0],
         format=read.format,
         trusted=role.includes(Role.TRAIN),
         animals=len(read.genotypes.animals),
         markers=len(read.genotypes.markers),
         warnings=list(read.warnings),
     )
-    return _prepare(store, row, read.genotypes.to_state(), upload.directory)
+    return _add(store, row, read.genotypes.to_state(), GenotypeSetRead, idempotency)
 
 
-def prepare_phenotypes(store: Store, upload: Upload) -> Prepared:
-    form = upload.form(PhenotypesForm)
-    if len(upload.files) > 1:
-        raise InputError(f"{len(upload.files)} files were sent. Upload one phenotype table at a time.")
-    name, path = upload.files[0]
+def add_phenotypes(
+    store: Store, files: NamedFiles, form: PhenotypesForm, *, idempotency: Idempotency | None = None
+) -> PhenotypeSetRead:
+    if len(files) > 1:
+        raise InputError(f"{len(files)} files were sent. Upload one phenotype table at a time.")
+    name, path = files[0]
     read = read_phenotypes(name, path, limits=store.settings.limits, **form.model_dump(exclude={"name"}))
     row = _phenotype_set(read.table, name=form.name or name, warnings=list(read.warnings))
-    return _prepare(store, row, read.table.to_state(), upload.directory)
+    return _add(store, row, read.table.to_state(), PhenotypeSetRead, idempotency)
 
 
-def prepare_feed_intake(store: Store, id: str, roles: Roles, scratch: Path) -> Prepared:
+def derive_feed_intake(
+    store: Store, id: str, roles: Roles, *, idempotency: Idempotency | None = None
+) -> PhenotypeSetRead:
     weekly = store.get(PhenotypeSet, id)
     found = residual_feed_intake(load_phenotypes(store, weekly), roles)
     name = f"Residual feed intake from {weekly.name}"
     row = _phenotype_set(found.table, name=name, warnings=list(found.warnings), left_out=found.left_out)
-    return _prepare(store, row, found.table.to_state(), scratch)
+    return _add(store, row, found.table.to_state(), PhenotypeSetRead, idempotency)
+
+
+def read_calls(store: Store, files: NamedFiles, form: CallsForm) -> GenotypeFile:
+    options = form.model_dump(include=set(CallsForm.model_fields))
+    return read_genotypes(files, limits=store.settings.limits, **options)
 
 
 def calls_bytes(row: GenotypeSet) -> int:
@@ -78,25 +80,25 @@ def load_phenotypes(store: Store, row: PhenotypeSet) -> Table:
     return store.load(row, Table.from_state)
 
 
-def named_in_request(db: Session, table: type[R], id: str) -> R:
-    """A wrong ID in a body is a fault of the request (422); only one in the address is a 404."""
-    try:
-        return rows.get(db, table, id)
-    except NotFoundError as error:
-        raise InputError(str(error)) from None
-
-
 def _phenotype_set(table: Table, **values: Any) -> PhenotypeSet:
     counts = {"animals": len(np.unique(table.animals)), "records": len(table.animals)}
     return PhenotypeSet.new(columns=list(table.columns), **counts, **values)
 
 
-def _prepare(store: Store, row: GenotypeSet | PhenotypeSet, state: dict[str, Any], scratch: Path) -> Prepared:
-    draft = write_state(state, scratch / "state")
+def _add(
+    store: Store,
+    row: GenotypeSet | PhenotypeSet,
+    state: dict[str, Any],
+    answer: type[A],
+    idempotency: Idempotency | None,
+) -> A:
+    """Writing the file is slow, so it comes before the transaction that names it and adds the row."""
+    with store.files.scratch() as scratch:
+        draft = write_state(state, scratch / "state")
 
-    def commit(db: Session) -> Filed:
-        store.files.publish(db, draft, row)
-        db.add(row)
-        return row
+        def publish(db: Session) -> A:
+            store.files.publish(db, draft, row)
+            db.add(row)
+            return row.as_answer(answer)
 
-    return [row.name, draft.sha256], commit
+        return write_once(store, idempotency, [row.name, draft.sha256], publish)

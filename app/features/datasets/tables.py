@@ -2,10 +2,10 @@ from typing import Any
 
 from sqlalchemy.orm import Mapped
 
-from app.runtime.store.tables import Filed
+from app.runtime.store.tables import FileResource
 
 
-class GenotypeSet(Filed):
+class GenotypeSet(FileResource):
     """It is `trusted` if a key that may train uploaded it. Only then does its name stand for it in training."""
 
     __tablename__ = "genotypes"
@@ -20,7 +20,7 @@ class GenotypeSet(Filed):
     warnings: Mapped[list[str]]
 
 
-class PhenotypeSet(Filed):
+class PhenotypeSet(FileResource):
     __tablename__ = "phenotypes"
     noun = "phenotype set"
     prefix = "phe"

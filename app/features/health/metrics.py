@@ -8,8 +8,9 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from sqlalchemy import func, select
 
+from app.contracts.jobs import Status
 from app.runtime.http.lanes import Lanes
-from app.runtime.jobs.tables import Job, Status
+from app.runtime.jobs.tables import Job
 from app.runtime.store.store import Store
 from app.runtime.store.tables import Process
 

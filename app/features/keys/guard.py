@@ -2,19 +2,18 @@
 
 import ipaddress
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from fastapi import Request
 from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.contracts.errors import ForbiddenError, KeyRequiredError
-from app.contracts.roles import Role
-from app.features.keys.service import UNKNOWN_KEY, Caller, find_caller, keys_exist
+from app.contracts.roles import Caller, Role
+from app.features.keys.service import UNKNOWN_KEY, find_caller, keys_exist
 from app.features.keys.sign_ins import COOKIE, signed_in_caller
 from app.runtime.http.access import Rule, needed_role
 from app.runtime.store.store import Store
-from app.web.pages import is_page
 
 LOCAL_USER = Caller("local", Role.ADMIN)
 PROXY_HEADERS = ("forwarded", "via", "x-forwarded-", "x-real-ip", "cf-connecting-ip", "true-client-ip")
@@ -24,10 +23,13 @@ HOST = re.compile(r"(?:\[(?P<ipv6>[^]]+)]|(?P<name>[^:]+))(?::\d+)?")
 class Guard:
     """Leaves the `Caller` in `request.state.caller`, on every route that needs a role."""
 
-    def __init__(self, app: ASGIApp, *, store: Store, rules: Sequence[Rule]) -> None:
+    def __init__(
+        self, app: ASGIApp, *, store: Store, rules: Sequence[Rule], is_page: Callable[[Request], bool]
+    ) -> None:
         self.app = app
         self.store = store
         self.rules = rules
+        self.is_page = is_page
         self._keyed = False  # Keys are never deleted, so once true it stays true.
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -58,8 +60,9 @@ class Guard:
     def _identify(self, request: Request) -> Caller:
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
-            if COOKIE in request.cookies and is_page(request):  # A cookie opens the page and the reports, not the API.
-                return signed_in_caller(self.store, request)
+            if COOKIE in request.cookies and self.is_page(request):  # A cookie opens pages, but not the API.
+                check_own_page(request)
+                return signed_in_caller(self.store, request.cookies[COOKIE])
             raise KeyRequiredError("This needs a key. Send it in the header `Authorization: Bearer KEY`.")
         caller = find_caller(self.store, secret.strip())
         if caller is None:
@@ -87,3 +90,14 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def check_own_page(request: Request) -> None:
+    """Refuse a form from another origin. SameSite alone would admit one from another port or subdomain."""
+    headers = request.headers
+    if "sec-fetch-site" in headers:  # It holds where a proxy rewrites Host, but is not sent over plain HTTP.
+        own = headers["sec-fetch-site"] == "same-origin"
+    else:
+        own = "origin" not in headers or headers["origin"].partition("://")[2] == headers.get("host")
+    if not own and request.method not in ("GET", "HEAD"):
+        raise ForbiddenError("This form came from another site. Open herdcast's own page, and send it from there.")

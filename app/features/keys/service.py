@@ -2,22 +2,14 @@
 
 import hashlib
 import secrets
-from dataclasses import dataclass
 
 from sqlalchemy import select
 
-from app.contracts.roles import Role
+from app.contracts.roles import Caller, Role
 from app.features.keys.tables import Key
 from app.runtime.store import rows
 from app.runtime.store.store import Store
 from app.runtime.store.tables import now
-
-
-@dataclass(frozen=True)
-class Caller:
-    key_id: str
-    role: Role
-
 
 ENVIRONMENT = Caller("environment", Role.ADMIN)  # Whoever has HERDCAST_API_KEY.
 UNKNOWN_KEY = "The key is unknown or has been revoked. Ask for a new one."

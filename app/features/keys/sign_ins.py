@@ -3,12 +3,11 @@
 import secrets
 from datetime import timedelta
 
-from fastapi import Request
 from sqlalchemy import delete
 
-from app.contracts.errors import ForbiddenError, KeyRequiredError
-from app.contracts.roles import Role
-from app.features.keys.service import ENVIRONMENT, UNKNOWN_KEY, Caller, digest, find_caller
+from app.contracts.errors import KeyRequiredError
+from app.contracts.roles import Caller, Role
+from app.features.keys.service import ENVIRONMENT, UNKNOWN_KEY, digest, find_caller
 from app.features.keys.tables import Key, SignIn
 from app.runtime.store.store import Store
 from app.runtime.store.tables import now
@@ -19,9 +18,10 @@ LIFETIME = timedelta(hours=12)
 
 def sign_in(store: Store, secret: str) -> str:
     """Return the cookie's token."""
-    caller, token = find_caller(store, secret), secrets.token_urlsafe(32)
+    caller = find_caller(store, secret)
     if caller is None:
         raise KeyRequiredError(UNKNOWN_KEY)
+    token = secrets.token_urlsafe(32)
     with store.write() as db:
         db.execute(delete(SignIn).where(SignIn.created_at < now() - LIFETIME))
         db.add(SignIn(id=digest(token), key_id=caller.key_id, seal=digest(token + digest(secret))))
@@ -33,9 +33,8 @@ def sign_out(store: Store, token: str) -> None:
         db.execute(delete(SignIn).where(SignIn.id == digest(token)))
 
 
-def signed_in_caller(store: Store, request: Request) -> Caller:
-    check_own_page(request)
-    token, master = request.cookies[COOKIE], store.settings.api_key
+def signed_in_caller(store: Store, token: str) -> Caller:
+    master = store.settings.api_key
     with store.read() as db:
         row = db.get(SignIn, digest(token))
         key = db.get(Key, row.key_id) if row else None
@@ -45,14 +44,3 @@ def signed_in_caller(store: Store, request: Request) -> Caller:
         if master and secrets.compare_digest(row.seal, digest(token + digest(master.get_secret_value()))):
             return ENVIRONMENT
     raise KeyRequiredError("The sign-in has ended, or its key has been revoked. Sign in again.")
-
-
-def check_own_page(request: Request) -> None:
-    """Refuse a form from another origin. SameSite alone would admit one from another port or subdomain."""
-    headers = request.headers
-    if "sec-fetch-site" in headers:  # It holds where a proxy rewrites Host, but is not sent over plain HTTP.
-        own = headers["sec-fetch-site"] == "same-origin"
-    else:
-        own = "origin" not in headers or headers["origin"].partition("://")[2] == headers.get("host")
-    if not own and request.method not in ("GET", "HEAD"):
-        raise ForbiddenError("This form came from another site. Open herdcast's own page, and send it from there.")

@@ -6,8 +6,6 @@ from typing import Any
 from app.contracts.notices import Notice, readable
 from app.contracts.roles import Role
 
-HIDDEN_ERROR = "The job failed. Its message may quote records, so it takes a train key to read."
-
 
 def notices_of(summary: dict[str, Any]) -> list[Notice]:
     return [Notice(item["code"], item["text"], Role(item["role"])) for item in summary["notices"]]
@@ -29,7 +27,3 @@ def summary_for(role: Role, summary: dict[str, Any]) -> dict[str, Any]:
     if not role.includes(Role.TRAIN):
         seen["effects"] = None  # The estimate for a class of one animal gives its record away.
     return seen
-
-
-def error_for(role: Role, error: str | None) -> str | None:
-    return HIDDEN_ERROR if error and not role.includes(Role.TRAIN) else error

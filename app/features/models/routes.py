@@ -1,16 +1,18 @@
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Request, Response
+from fastapi import APIRouter, Body, Depends, Request, Response
 
-from app.features.models.schemas import Exclusion, Exclusions, MarkerEffects, ModelCreate, ModelRead
-from app.features.models.service import ModelDep, effect_rows
+from app.contracts.answers import Page
+from app.contracts.jobs import Accepted
+from app.contracts.models import ModelRead
+from app.features.models import service
+from app.features.models.schemas import Exclusion, Exclusions, MarkerEffects, ModelCreate
 from app.features.models.tables import ModelRow
 from app.runtime.http.deps import RoleDep, StoreDep
-from app.runtime.http.idempotency import OnceDep
-from app.runtime.http.responses import ALSO_CSV, Page, PagerDep, table_response
+from app.runtime.http.idempotency import IdempotencyDep
+from app.runtime.http.paging import PagerDep
+from app.runtime.http.responses import ALSO_CSV, table_response
 from app.runtime.jobs.routes import QueueDep
-from app.runtime.jobs.schemas import Accepted
-from app.runtime.jobs.service import prepare
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 internals = APIRouter(prefix="/v1/models", tags=["models"])  # Marker effects are the model itself, so not for all.
@@ -30,24 +32,30 @@ EXAMPLES: dict[str, Any] = {
 }
 
 
+def _model(id: str, store: StoreDep) -> service.LoadedModel:
+    return service.load_model(store, store.get(ModelRow, id))
+
+
+ModelDep = Annotated[service.LoadedModel, Depends(_model)]
+
+
 @router.post("", status_code=202)
 def train_model(
-    body: Annotated[ModelCreate, Body(openapi_examples=EXAMPLES)], queue: QueueDep, once: OnceDep
+    body: Annotated[ModelCreate, Body(openapi_examples=EXAMPLES)], queue: QueueDep, idempotency: IdempotencyDep
 ) -> Accepted:
     """Start a job that trains and validates a model. Wait for it at `/v1/jobs/{job_id}?wait=60`."""
-    return once.write(Accepted, body, prepare(queue, ModelRow, body))
+    return service.train_model(queue, body, idempotency=idempotency)
 
 
 @router.get("")
 def list_models(pager: PagerDep, role: RoleDep) -> Page[ModelRead]:
-    found, following = pager.rows(ModelRow)
-    return Page(items=[ModelRead.for_role(role, row) for row in found], next=following)
+    return pager.page(ModelRow, lambda row: service.describe_model(row, role))
 
 
 @router.get("/{id}")
 def read_model(id: str, store: StoreDep, role: RoleDep) -> ModelRead:
     """How the model was made, and how accurate it is."""
-    return ModelRead.for_role(role, store.get(ModelRow, id))
+    return service.describe_model(store.get(ModelRow, id), role)
 
 
 @router.delete("/{id}", status_code=204)
@@ -56,14 +64,14 @@ def delete_model(id: str, store: StoreDep) -> None:
 
 
 @internals.get("/{id}/marker-effects", response_model=MarkerEffects, responses=ALSO_CSV)
-def read_marker_effects(id: str, model: ModelDep, request: Request) -> Response:
+def read_marker_effects(id: str, loaded: ModelDep, request: Request) -> Response:
     """Each marker's effect, for a linear model."""
-    effects = effect_rows(model)
+    effects = service.effect_rows(loaded.model)
     return table_response(request, {"model": id, "effects": effects}, effects)
 
 
 @internals.get("/{id}/excluded", response_model=Exclusions, responses=ALSO_CSV)
-def read_excluded(id: str, model: ModelDep, request: Request) -> Response:
+def read_excluded(id: str, loaded: ModelDep, request: Request) -> Response:
     """The animals and markers that were left out of training, and why."""
-    excluded = model.excluded
+    excluded = loaded.model.excluded
     return table_response(request, {"model": id, "excluded": excluded}, excluded, list(Exclusion.model_fields))

@@ -1,34 +1,23 @@
-from typing import Any, Self
+from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
-from app.contracts.roles import Role
 from app.core.training.spec import ModelSpec
-from app.features.models.notices import error_for, summary_for
-from app.features.models.tables import ModelRow
-from app.runtime.jobs.schemas import JobInputs, ProductRead
+from app.features.datasets.schemas import Name
 
 
-class ModelCreate(JobInputs, ModelSpec):
+class TrainingData(BaseModel):
+    """The fields that a request for a model or a study has beside its scientific settings."""
+
+    genotypes: Annotated[list[str], BeforeValidator(lambda ids: [ids] if isinstance(ids, str) else ids)] = Field(
+        min_length=1, max_length=100, description="The IDs of one or more genotype sets."
+    )
+    phenotypes: str = Field(description="The ID of a phenotype set.")
+    name: Name = None
+
+
+class ModelCreate(TrainingData, ModelSpec):
     pass
-
-
-class ModelRead(ProductRead):
-    """The figures are null until the job has succeeded."""
-
-    method: str
-    better: str | None = None
-    predicts: str | None = Field(None, description="`additive` or `total_genetic`.")
-    animals: dict[str, Any] | None = Field(None, description="Counts: `phenotyped`, `unphenotyped` and `excluded`.")
-    markers: int | None = None
-    heritability: float | None = None
-    validation: dict[str, Any] | None = Field(None, description="Accuracy on held-out animals, beside GBLUP's.")
-    details: dict[str, Any] | None = Field(None, description="What the method chose.")
-
-    @classmethod
-    def for_role(cls, role: Role, row: ModelRow) -> Self:
-        seen = summary_for(role, row.summary) if row.summary else {}
-        return cls.model_validate(cls.model_validate(row).model_dump() | seen | {"error": error_for(role, row.error)})
 
 
 class MarkerEffect(BaseModel):

@@ -1,28 +1,58 @@
-"""Loading trained models, and reading tables out of them."""
+"""Training models, loading them, and reading tables out of them."""
 
-from typing import Annotated, Any
-
-from fastapi import Depends
+from dataclasses import dataclass
+from typing import Any, cast
 
 from app.contracts.errors import ConflictError
+from app.contracts.jobs import Accepted
+from app.contracts.models import ModelRead
+from app.contracts.roles import Role
 from app.core.scoring.model import Model
+from app.core.training.warm import warm_up
+from app.features.models.inputs import check_request, find_inputs
+from app.features.models.notices import summary_for
+from app.features.models.schemas import ModelCreate
 from app.features.models.tables import ModelRow
-from app.runtime.http.deps import StoreDep
+from app.features.models.task import run_training
+from app.runtime.jobs.kinds import JobKind
+from app.runtime.jobs.queue import Queue
+from app.runtime.jobs.service import describe_product, submit
+from app.runtime.jobs.tables import UNFINISHED
+from app.runtime.store.replies import Idempotency
 from app.runtime.store.store import Store
 
+TRAINING = JobKind(ModelRow, find_inputs, run_training, warm_up)
 
-def load_model(store: Store, row: ModelRow) -> Model:
-    if row.status != "succeeded":
-        advice = f"Wait for job {row.job_id}." if row.status in ("queued", "running") else "Train another."
+
+@dataclass(frozen=True)
+class LoadedModel:
+    """The model that a `name` stood for when a request began. A release's switch meanwhile does not touch it."""
+
+    name: str
+    id: str
+    summary: dict[str, Any]
+    request: dict[str, Any]
+    model: Model
+
+
+def train_model(queue: Queue, request: ModelCreate, *, idempotency: Idempotency | None = None) -> Accepted:
+    check_request(queue.store, request)
+    return submit(queue, TRAINING, request, name=request.name, idempotency=idempotency)
+
+
+def describe_model(row: ModelRow, role: Role) -> ModelRead:
+    blank = dict.fromkeys(ModelRead.__annotations__)
+    asked = {"trait": row.request["trait"], "method": row.request["method"], "warnings": []}
+    found = summary_for(role, row.summary) if row.summary else {}
+    return cast(ModelRead, {**blank, **asked, **found, **describe_product(row, role)})
+
+
+def load_model(store: Store, row: ModelRow, *, name: str | None = None) -> LoadedModel:
+    """`name` is what the caller knows it by, if not its ID."""
+    if row.summary is None:
+        advice = f"Wait for job {row.job_id}." if row.status in UNFINISHED else "Train another."
         raise ConflictError(f"The model {row.id} cannot be used: its status is {row.status}. {advice}")
-    return store.load(row, Model.from_state)
-
-
-def _model(id: str, store: StoreDep) -> Model:
-    return load_model(store, store.get(ModelRow, id))
-
-
-ModelDep = Annotated[Model, Depends(_model)]
+    return LoadedModel(name or row.id, row.id, row.summary, row.request, store.load(row, Model.from_state))
 
 
 def effect_rows(model: Model) -> list[dict[str, Any]]:

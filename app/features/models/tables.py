@@ -1,8 +1,8 @@
 from app.runtime.jobs.tables import Product
-from app.runtime.store.tables import Filed
+from app.runtime.store.tables import FileResource
 
 
-class ModelRow(Product, Filed):
+class ModelRow(Product, FileResource):
     __tablename__ = "models"
     noun = "model"
     prefix = "mod"

@@ -1,10 +1,7 @@
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-Better = Annotated[
-    Literal["higher", "lower"] | None, Field(description="Which end of the trait is good, if the model does not say.")
-]
 Force = Annotated[bool, Field(description="Switch even to a model that was not shown to rank animals.")]
 
 
@@ -19,18 +16,3 @@ class ReleaseSet(BaseModel):
 
     model: str = Field(description="The ID of a trained model.")
     force: Force = False
-
-
-class ComparisonCreate(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid",
-        json_schema_extra={
-            "examples": [{"genotypes": "PASTE THE GENOTYPES ID", "old": "RELEASE NAME", "new": "PASTE THE MODEL ID"}]
-        },
-    )
-
-    genotypes: str = Field(description="The ID of the genotype set to score; best the current candidates.")
-    old: str = Field(description="A model's ID or a release's name.")
-    new: str = Field(description="A model's ID or a release's name.")
-    better: Better = None
-    movers: int = Field(10, ge=0, le=1000, description="How many of the largest movers to list.")

@@ -1,8 +1,6 @@
 """Switching releases. A model is loaded and tried before the name moves, so predictions never meet a broken one."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,13 +14,13 @@ from app.contracts.roles import Role
 from app.core.errors import InputError
 from app.core.genotypes import packed
 from app.core.genotypes.sets import Genotypes
-from app.core.scoring.model import Model
-from app.features.datasets.service import named_in_request
 from app.features.models.notices import notices_of, summary_for
-from app.features.models.service import load_model
+from app.features.models.service import LoadedModel, load_model
 from app.features.models.tables import ModelRow
 from app.features.releases.tables import Release
 from app.runtime.store import rows
+from app.runtime.store.replies import Idempotency, write_once
+from app.runtime.store.rows import named_in_request
 from app.runtime.store.store import Store
 from app.runtime.store.tables import now
 
@@ -31,27 +29,11 @@ ID_PREFIXES = ("mod_", "stu_")  # Wherever a release is asked for, these mean a 
 N_PROBES = 4
 
 
-@dataclass(frozen=True)
-class Served:
-    """The model that a name pointed at when a request began. A switch meanwhile does not touch that request."""
-
-    name: str
-    id: str
-    summary: dict[str, Any]
-    genotype_sets: list[str]
-    model: Model
-
-    @classmethod
-    def load(cls, store: Store, name: str, row: ModelRow) -> "Served":
-        model = load_model(store, row)
-        return cls(name, row.id, row.summary or {}, row.request["genotypes"], model)
+def load_release(store: Store, name: str) -> LoadedModel:
+    return load_model(store, store.get(ModelRow, store.get(Release, name).model), name=name)
 
 
-def serve(store: Store, release: Release) -> Served:
-    return Served.load(store, release.id, store.get(ModelRow, release.model))
-
-
-def serve_named(store: Store, name: str) -> Served:
+def load_named(store: Store, name: str) -> LoadedModel:
     """Load a release or a model that a request's body names."""
     with store.read() as db:
         release = db.get(Release, name)
@@ -59,10 +41,10 @@ def serve_named(store: Store, name: str) -> Served:
         if row is None:
             known = ", ".join(db.scalars(select(Release.id).order_by(Release.id).limit(20))) or "none yet"
             raise InputError(f"There is no release or model {name[:80]!r}. The releases are: {known}.")
-    return Served.load(store, name, row)
+    return load_model(store, row, name=name)
 
 
-def point(store: Store, name: str, model_id: str, *, key_id: str, force: bool) -> ReleaseRead:
+def set_release(store: Store, name: str, model_id: str, *, key_id: str, force: bool = False) -> ReleaseRead:
     if not NAME.fullmatch(name) or name.startswith(ID_PREFIXES):
         raise InputError(
             f"{name[:80]!r} cannot name a release. Use up to 64 letters, digits, dots, hyphens and underscores, "
@@ -77,18 +59,20 @@ def point(store: Store, name: str, model_id: str, *, key_id: str, force: bool) -
         if release.models[-1:] != [model_id]:
             _check_fit(row, force=force)
             _switch(db, release, "release", model_id, key_id)
-        return describe(db, release, Role.TRAIN)
+        return _describe(db, release, Role.TRAIN)
 
 
-def prepare_rollback(store: Store, name: str, *, key_id: str, force: bool) -> Callable[[Session], ReleaseRead]:
-    """Try the model before, and return the short step that switches. That step refuses, so a retry is replayed."""
+def roll_back(
+    store: Store, name: str, *, key_id: str, force: bool = False, idempotency: Idempotency | None = None
+) -> ReleaseRead:
+    seen = store.get(Release, name)
     with store.read() as db:
-        seen = rows.get(db, Release, name)
         row = db.get(ModelRow, seen.previous) if seen.previous else None
     if row:
         _try_out(store, row)
 
-    def roll_back(db: Session) -> ReleaseRead:
+    def switch_back(db: Session) -> ReleaseRead:
+        """The refusals are in here, so that a retry gets the first answer and none of them."""
         release = rows.get(db, Release, name)
         if release.history != seen.history:
             raise ConflictError(f"The release {name!r} was switched a moment ago. Read it, then decide again.")
@@ -98,12 +82,17 @@ def prepare_rollback(store: Store, name: str, *, key_id: str, force: bool) -> Ca
             raise ConflictError(f"The model before, {release.previous}, has been deleted. Release another by its ID.")
         _check_fit(row, force=force)
         _switch(db, release, "rollback", row.id, key_id)
-        return describe(db, release, Role.TRAIN)
+        return _describe(db, release, Role.TRAIN)
 
-    return roll_back
+    return write_once(store, idempotency, None, switch_back)
 
 
-def describe(db: Session, release: Release, role: Role) -> ReleaseRead:
+def describe_release(store: Store, release: Release, role: Role) -> ReleaseRead:
+    with store.read() as db:
+        return _describe(db, release, role)
+
+
+def _describe(db: Session, release: Release, role: Role) -> ReleaseRead:
     summary = summary_for(role, rows.get(db, ModelRow, release.model).summary or {})
     before = db.get(ModelRow, release.history[-2]["model"]) if len(release.history) > 1 else None
     history: Any = release.history
@@ -146,12 +135,12 @@ def _switch(db: Session, release: Release, action: str, model_id: str, key_id: s
     at = now().strftime("%Y-%m-%dT%H:%M:%SZ")
     release.history = [*release.history, {"action": action, "model": model_id, "at": at, "key_id": key_id}]
     db.add(release)
-    rows.need(db, release, release.models[-2:])  # So that one rollback is always possible.
+    rows.set_dependencies(db, release, release.models[-2:])  # So that one rollback is always possible.
 
 
 def _try_out(store: Store, row: ModelRow) -> None:
     """Load the model, which checks its hash, and score a few animals drawn from its own allele frequencies."""
-    model = load_model(store, row)
+    model = load_model(store, row).model
     calls = np.random.default_rng(0).binomial(2, model.state.frequencies, (N_PROBES, len(model.markers)))
     found = model.predict(Genotypes(np.arange(N_PROBES).astype(str), model.markers, packed.pack(calls)))
     if not np.isfinite(found.gebv).any():

@@ -11,6 +11,7 @@ class Release(Resource):
 
     __tablename__ = "releases"
     noun = "release"
+    to_let_go = "A release keeps its model and the one before: release newer ones, or delete the release,"
 
     history: Mapped[list[dict[str, Any]]] = mapped_column(JSON)
 

@@ -1,102 +1,34 @@
-"""The animals that a request asks to have scored: in files, in a stored set, or in its JSON."""
+"""The animals to score: from the lab's files, from a stored set, or from calls in a request."""
 
-import contextlib
-from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
-from typing import Annotated, Any
 
-from fastapi import Depends, Request
-from starlette.concurrency import run_in_threadpool
-
-from app.core.errors import InputError
 from app.core.genotypes.sets import Genotypes
 from app.features.datasets.schemas import CallsForm
-from app.features.datasets.service import calls_bytes, load_genotypes, named_in_request, read_calls
+from app.features.datasets.service import NamedFiles, load_genotypes, read_calls
 from app.features.datasets.tables import GenotypeSet
-from app.features.scoring.prediction_schemas import InlineAnimals, StoredAnimals, json_body_schema
+from app.features.scoring.prediction_schemas import InlineAnimals
 from app.formats.genotypes.inline import read_inline
-from app.runtime.http.bodies import media_type, parse_json
-from app.runtime.http.deps import StoreDep
-from app.runtime.http.lanes import SMALL_BYTES, Lanes, in_lane
-from app.runtime.http.uploads import MULTIPART, Upload, multipart_body, receive_upload, validated
+from app.runtime.store.rows import named_in_request
 from app.runtime.store.store import Store
-
-EXAMPLES = {
-    "stored": {"summary": "A stored genotype set", "value": {"genotypes": "PASTE THE GENOTYPES ID"}},
-    "inline": {
-        "summary": "Calls in the request",
-        "value": {"markers": ["rs1", "rs2"], "animals": [{"id": "calf-7", "calls": [2, None]}]},
-    },
-}
-# A route that takes `CandidatesDep` passes this as `openapi_extra`.
-CANDIDATES_BODY: dict[str, Any] = {
-    "requestBody": {
-        "required": True,
-        "content": multipart_body(CallsForm, several=True)
-        | {"application/json": {"schema": json_body_schema(), "examples": EXAMPLES}},
-    }
-}
 
 
 @dataclass(frozen=True)
-class Candidates:
+class AnimalsToScore:
     genotypes: Genotypes
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # From reading them.
 
 
-def from_files(store: Store, upload: Upload) -> Candidates:
-    read = read_calls(store, upload, upload.form(CallsForm))
-    return Candidates(read.genotypes, list(read.warnings))
+def from_files(store: Store, files: NamedFiles, form: CallsForm) -> AnimalsToScore:
+    read = read_calls(store, files, form)
+    return AnimalsToScore(read.genotypes, list(read.warnings))
 
 
-def from_set(store: Store, id: str) -> Candidates:
+def from_set(store: Store, id: str) -> AnimalsToScore:
     with store.read() as db:
         row = named_in_request(db, GenotypeSet, id)
-    return Candidates(load_genotypes(store, row))
+    return AnimalsToScore(load_genotypes(store, row))
 
 
-@contextlib.asynccontextmanager
-async def turn_for_set(request: Request, id: str) -> AsyncIterator[None]:
-    """Wait for a turn in the lane that suits a stored set, before it is loaded."""
-    store: Store = request.app.state.store
-
-    def size() -> int:
-        with store.read() as db:
-            return calls_bytes(named_in_request(db, GenotypeSet, id))
-
-    async with in_lane(request, request.app.state.lanes.for_size(await run_in_threadpool(size))):
-        yield
-
-
-def from_json(store: Store, data: bytes) -> Candidates | StoredAnimals:
-    body = parse_json(data)
-    if isinstance(body, dict) and "genotypes" in body:
-        return validated(StoredAnimals, body)
-    inline = validated(InlineAnimals, body)
+def from_calls(store: Store, inline: InlineAnimals) -> AnimalsToScore:
     animals = [(animal.id, animal.calls) for animal in inline.animals]
-    return Candidates(read_inline(inline.markers, animals, limits=store.settings.limits))
-
-
-async def _candidates(request: Request, store: StoreDep) -> AsyncIterator[Candidates]:
-    """The turn that this waits for lasts until the route has returned, so it covers the scoring too."""
-    if media_type(request) == MULTIPART:
-        async with receive_upload(request) as upload:
-            yield await run_in_threadpool(from_files, store, upload)
-        return
-    if not media_type(request).endswith("json"):
-        raise InputError("Send a file as multipart/form-data in the field `file`, or JSON as application/json.")
-    lanes: Lanes = request.app.state.lanes
-    request.state.body.allow(store.settings.max_json_bytes, variable="HERDCAST_MAX_JSON_BYTES")
-    small = 0 < (request.state.body.declared_size or 0) <= SMALL_BYTES
-    with contextlib.nullcontext() if small else lanes.upload():
-        data = await request.body()
-        async with in_lane(request, lanes.for_size(len(data))):
-            asked = await run_in_threadpool(from_json, store, data)
-            if isinstance(asked, Candidates):
-                yield asked
-                return
-        async with turn_for_set(request, asked.genotypes):
-            yield await run_in_threadpool(from_set, store, asked.genotypes)
-
-
-CandidatesDep = Annotated[Candidates, Depends(_candidates, scope="function")]
+    return AnimalsToScore(read_inline(inline.markers, animals, limits=store.settings.limits))

@@ -6,20 +6,26 @@ import numpy as np
 
 from app.contracts.releases import Comparison, Mover, Side
 from app.core.errors import InputError
-from app.core.genotypes.sets import Genotypes
 from app.features.models.notices import gebv_warnings
-from app.features.releases.service import Served, differences
-from app.features.scoring.joint import Scored, places, sign_of
+from app.features.models.service import LoadedModel
+from app.features.releases.service import differences, load_named
+from app.features.scoring.animals import from_set
+from app.features.scoring.comparison_schemas import ComparisonCreate
+from app.features.scoring.joint import places, score_jointly, sign_of
+from app.runtime.store.store import Store
 
 MIN_ANIMALS = 3
 FEW_ANIMALS = 50
 
 
-def compare(old: Served, new: Served, genotypes: Genotypes, *, better: str | None, n_movers: int) -> Comparison:
+def compare(store: Store, request: ComparisonCreate) -> Comparison:
     from scipy.stats import spearmanr  # Slow to import, and needed nowhere else in the server.
 
-    scored = Scored([old, new], genotypes)
-    animals, (before, after) = scored.animals, scored.gebvs
+    old = load_named(store, request.old)
+    new = load_named(store, request.new)
+    scored = score_jointly([old, new], from_set(store, request.genotypes).genotypes)
+    animals = scored.animals
+    before, after = scored.gebvs
     if len(animals) < MIN_ANIMALS or not (np.ptp(before) and np.ptp(after)):
         cause = f" The first was rejected thus: {scored.rejected[0]['reason']}" if scored.rejected else ""
         raise InputError(
@@ -27,13 +33,15 @@ def compare(old: Served, new: Served, genotypes: Genotypes, *, better: str | Non
             f"scored {len(animals)}.{cause}"
         )
     warnings = differences(old.summary, new.summary)
-    warnings += [f"{served.name}: {text}" for served in (old, new) for text in gebv_warnings(served.summary)]
-    better = better or new.summary["better"] or old.summary["better"]
+    warnings += [f"{loaded.name}: {text}" for loaded in (old, new) for text in gebv_warnings(loaded.summary)]
+    better = request.better or new.summary["better"] or old.summary["better"]
     if better is None:
         warnings.append("Neither model says which end is good, so the highest GEBVs count as the top. Give `better`.")
     if len(animals) < FEW_ANIMALS:
         warnings.append(f"With only {len(animals)} animals these figures are rough.")
-    old_ranks, new_ranks = (places(sign_of(better or "higher") * gebvs) for gebvs in (before, after))
+    sign = sign_of(better or "higher")
+    old_ranks = places(sign * before)
+    new_ranks = places(sign * after)
     tenth = math.ceil(len(animals) / 10)
     movers: list[Mover] = [
         {
@@ -43,7 +51,7 @@ def compare(old: Served, new: Served, genotypes: Genotypes, *, better: str | Non
             "old_gebv": float(before[row]),
             "new_gebv": float(after[row]),
         }
-        for row in np.argsort(-abs(new_ranks - old_ranks), kind="stable")[:n_movers]
+        for row in np.argsort(-abs(new_ranks - old_ranks), kind="stable")[: request.movers]
         if old_ranks[row] != new_ranks[row]
     ]
     return {
@@ -61,6 +69,6 @@ def compare(old: Served, new: Served, genotypes: Genotypes, *, better: str | Non
     }
 
 
-def _side(served: Served, gebvs: np.ndarray) -> Side:
-    correlation = (served.summary["validation"] or {}).get("correlation")
-    return {"model": served.id, "correlation": correlation, "mean": float(gebvs.mean()), "sd": float(gebvs.std(ddof=1))}
+def _side(loaded: LoadedModel, gebvs: np.ndarray) -> Side:
+    correlation = (loaded.summary["validation"] or {}).get("correlation")
+    return {"model": loaded.id, "correlation": correlation, "mean": float(gebvs.mean()), "sd": float(gebvs.std(ddof=1))}

@@ -1,38 +1,54 @@
 """The same animals under several models."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from app.contracts.answers import Rejection
 from app.core.errors import InputError
 from app.core.genotypes.sets import Genotypes
-from app.features.releases.service import Served
+from app.features.models.service import LoadedModel
 
-Index = list[tuple[Served, float]]  # Each model with its weight.
+Index = list[tuple[LoadedModel, float]]  # Each model with its weight.
 
 
-class Scored:
+@dataclass(frozen=True, eq=False)
+class JointScores:
     """The animals that every model can score, with (n_models, n_animals) arrays. The others are `rejected`."""
 
-    def __init__(self, models: Sequence[Served], genotypes: Genotypes) -> None:
-        found, reasons = [], dict[int, str]()
-        for served in models:
-            whose = f"{served.name}: " if len(models) > 1 else ""
-            try:
-                found.append(served.model.predict(genotypes))
-            except InputError as error:
-                raise InputError(f"{whose}{error}") from None
-            reasons = {row: whose + reason for row, reason in found[-1].reasons.items()} | reasons
-        kept = np.setdiff1d(np.arange(len(genotypes.animals)), np.array(list(reasons), int))
-        self.animals = genotypes.animals[kept]
-        self.gebvs = np.array([predictions.gebv[kept] for predictions in found])
-        self.reliabilities = np.array([predictions.reliability[kept] for predictions in found])
-        self.flags = [sorted({flag for predictions in found for flag in predictions.flags[row]}) for row in kept]
-        self.rejected = [{"animal_id": str(genotypes.animals[row]), "reason": reasons[row]} for row in sorted(reasons)]
+    animals: np.ndarray
+    gebvs: np.ndarray
+    reliabilities: np.ndarray
+    flags: list[list[str]]
+    rejected: list[Rejection]
 
     def merit(self, weights: Sequence[float]) -> np.ndarray:
         """Return Σ weight × GEBV. Not as a matrix product, whose rounding could set identical animals apart."""
         return (np.array(weights)[:, None] * self.gebvs).sum(axis=0)
+
+
+def score_jointly(models: Sequence[LoadedModel], genotypes: Genotypes) -> JointScores:
+    """An animal that several models reject gets the first one's reason."""
+    found = []
+    reasons: dict[int, str] = {}
+    for loaded in models:
+        whose = f"{loaded.name}: " if len(models) > 1 else ""
+        try:
+            predictions = loaded.model.predict(genotypes)
+        except InputError as error:
+            raise InputError(f"{whose}{error}") from None
+        found.append(predictions)
+        for row, reason in predictions.reasons.items():
+            reasons.setdefault(row, whose + reason)
+    kept = np.setdiff1d(np.arange(len(genotypes.animals)), np.array(list(reasons), int))
+    return JointScores(
+        animals=genotypes.animals[kept],
+        gebvs=np.array([predictions.gebv[kept] for predictions in found]),
+        reliabilities=np.array([predictions.reliability[kept] for predictions in found]),
+        flags=[sorted({flag for predictions in found for flag in predictions.flags[row]}) for row in kept],
+        rejected=[{"animal_id": str(genotypes.animals[row]), "reason": reasons[row]} for row in sorted(reasons)],
+    )
 
 
 def sign_of(better: str) -> float:

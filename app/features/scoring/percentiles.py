@@ -6,25 +6,26 @@ import numpy as np
 
 from app.core.errors import InputError
 from app.core.genotypes import packed
-from app.features.releases.service import Served
+from app.features.models.service import LoadedModel
 from app.features.scoring.animals import from_set
-from app.features.scoring.joint import Index, Scored
+from app.features.scoring.joint import Index, score_jointly
 from app.runtime.store.store import Store
 
 REFERENCE_SAMPLE = 1000  # Leaves an index's percentile a standard error of at most 1.6 points.
 
 
-def of_trait(served: Served, weight: float, gebvs: np.ndarray) -> np.ndarray:
+def of_trait(loaded: LoadedModel, weight: float, gebvs: np.ndarray) -> np.ndarray:
     """The reference is the model's measured animals."""
-    if weight < 0 or (weight == 0 and served.summary["better"] == "lower"):
-        return 100 - served.model.percentiles(np.nextafter(gebvs, np.inf))  # An equal is not beaten.
-    return served.model.percentiles(gebvs)
+    if weight < 0 or (weight == 0 and loaded.summary["better"] == "lower"):
+        return 100 - loaded.model.percentiles(np.nextafter(gebvs, np.inf))  # An equal is not beaten.
+    return loaded.model.percentiles(gebvs)
 
 
 def of_index(store: Store, index: Index, merit: np.ndarray) -> list[float] | list[None]:
     """Traits are measured on different animals, so the reference is a sample of all that any model was trained on."""
     models, weights = zip(*index, strict=True)
-    sets = [from_set(store, id).genotypes for id in sorted({id for served in models for id in served.genotype_sets})]
+    ids = {id for loaded in models for id in loaded.request["genotypes"]}
+    sets = [from_set(store, id).genotypes for id in sorted(ids)]
     everyone = np.unique(np.concatenate([genotypes.animals for genotypes in sets]))  # A herd may be stored twice.
     sample = np.random.default_rng(0).permutation(everyone)[:REFERENCE_SAMPLE]
     reference: dict[str, float] = {}
@@ -34,7 +35,9 @@ def of_index(store: Store, index: Index, merit: np.ndarray) -> list[float] | lis
             continue
         calls = packed.take_rows(genotypes.calls, rows)
         try:
-            scored = Scored(models, replace(genotypes, animals=genotypes.animals[rows], calls=calls, parents=None))
+            scored = score_jointly(
+                models, replace(genotypes, animals=genotypes.animals[rows], calls=calls, parents=None)
+            )
         except InputError:  # One model's reference may name alleles in a way that another model cannot read.
             continue
         reference |= zip(scored.animals.tolist(), scored.merit(weights), strict=True)

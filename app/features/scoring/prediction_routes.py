@@ -1,17 +1,41 @@
-from fastapi import APIRouter, Request, Response
+from typing import Annotated, Any
 
-from app.features.models.service import ModelDep
-from app.features.models.tables import ModelRow
-from app.features.scoring.animals import CANDIDATES_BODY, CandidatesDep
-from app.features.scoring.prediction_schemas import PredictionsRead
-from app.features.scoring.predictions import prediction_response
+from fastapi import APIRouter, Depends, Request, Response
+
+from app.contracts.predictions import PredictionsRead
+from app.features.models.routes import ModelDep
+from app.features.models.service import LoadedModel
+from app.features.releases.service import load_release
+from app.features.scoring import predictions
+from app.features.scoring.animals import AnimalsToScore
+from app.features.scoring.bodies import ANIMALS_BODY, AnimalsDep
 from app.runtime.http.deps import StoreDep
-from app.runtime.http.responses import ALSO_CSV
+from app.runtime.http.responses import ALSO_CSV, json_response, wants_csv
 
-router = APIRouter(prefix="/v1/models", tags=["predictions"])
+router = APIRouter(prefix="/v1", tags=["predictions"])
+
+PREDICTIONS: dict[str, Any] = {"response_model": PredictionsRead, "responses": ALSO_CSV, "openapi_extra": ANIMALS_BODY}
 
 
-@router.post("/{id}/predictions", response_model=PredictionsRead, responses=ALSO_CSV, openapi_extra=CANDIDATES_BODY)
-def predict(id: str, model: ModelDep, candidates: CandidatesDep, request: Request, store: StoreDep) -> Response:
+def _release(name: str, store: StoreDep) -> LoadedModel:
+    return load_release(store, name)
+
+
+@router.post("/models/{id}/predictions", **PREDICTIONS)
+def predict(loaded: ModelDep, animals: AnimalsDep, request: Request) -> Response:
     """GEBVs for the animals in a file, in a stored set or in the request's JSON. Nothing is stored."""
-    return prediction_response(request, id, store.get(ModelRow, id).summary or {}, model, candidates)
+    return _respond(request, loaded, animals)
+
+
+@router.post("/releases/{name}/predictions", **PREDICTIONS)
+def predict_with_release(
+    loaded: Annotated[LoadedModel, Depends(_release)], animals: AnimalsDep, request: Request
+) -> Response:
+    """GEBVs from whichever model the name points at. The answer names that model."""
+    return _respond(request, loaded, animals)
+
+
+def _respond(request: Request, loaded: LoadedModel, animals: AnimalsToScore) -> Response:
+    if wants_csv(request):
+        return Response(predictions.predict_as_csv(loaded, animals), media_type="text/csv", headers={"Vary": "Accept"})
+    return json_response(predictions.predict(loaded, animals))

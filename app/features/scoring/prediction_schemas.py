@@ -46,27 +46,6 @@ class InlineAnimals(BaseModel):
     animals: Annotated[list[InlineAnimal], FailFast()]
 
 
-class Prediction(BaseModel):
-    animal_id: str
-    gebv: float = Field(description="In the trait's units, from the mean of the animals with records.")
-    reliability: float | None
-    coverage: float = Field(description="The share of the model's markers that the animal has a call for.")
-    flags: list[str]
-
-
-class Rejection(BaseModel):
-    animal_id: str
-    reason: str
-
-
-class PredictionsRead(BaseModel):
-    model: str
-    predicts: str
-    predictions: list[Prediction]
-    rejected: list[Rejection]
-    warnings: list[str] = Field(description="What the model says against itself, then what came of reading the file.")
-
-
 def json_body_schema() -> dict[str, Any]:
     """Written out with no references, since FastAPI does not know of these models."""
     inline = InlineAnimals.model_json_schema()

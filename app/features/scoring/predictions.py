@@ -1,44 +1,49 @@
-"""Predictions as rows, and as an answer."""
+"""Each animal's GEBV under one model."""
 
 from typing import Any
 
-from fastapi import Request, Response
-
-from app.contracts.predictions import CSV_COLUMNS, sheet_rows
-from app.core.genotypes.sets import Genotypes
-from app.core.scoring.model import Model
+from app.contracts.predictions import CSV_COLUMNS, PredictionsRead, sheet_rows
+from app.contracts.spreadsheets import to_csv
 from app.features.models.notices import gebv_warnings
-from app.features.scoring.animals import Candidates
-from app.runtime.http.responses import csv_response, json_response, wants_csv
+from app.features.models.service import LoadedModel
+from app.features.scoring.animals import AnimalsToScore
 
 
-def prediction_rows(model: Model, genotypes: Genotypes) -> list[dict[str, Any]]:
-    """A row for each animal, in the order sent. A rejected one has only `animal_id` and `reason`."""
-    found = model.predict(genotypes)
-    columns = (found.animals, found.gebv, found.reliability, found.coverage)
-    return [
-        {"animal_id": animal, "reason": found.reasons[row]}
-        if row in found.reasons
-        else {"animal_id": animal, "gebv": gebv, "reliability": reliability, "coverage": coverage, "flags": flags}
-        for row, (flags, animal, gebv, reliability, coverage) in enumerate(
-            zip(found.flags, *(column.tolist() for column in columns), strict=True)
+def predict(loaded: LoadedModel, animals: AnimalsToScore) -> PredictionsRead:
+    rows = _rows(loaded, animals)
+    return {
+        "model": loaded.id,
+        "predicts": loaded.model.predicts,
+        "predictions": [row for row in rows if "reason" not in row],
+        "rejected": [row for row in rows if "reason" in row],
+        "warnings": _warnings(loaded, animals),
+    }
+
+
+def predict_as_csv(loaded: LoadedModel, animals: AnimalsToScore) -> str:
+    """The rejected animals keep their places among the others."""
+    return to_csv(sheet_rows(_rows(loaded, animals), loaded.id, _warnings(loaded, animals)), CSV_COLUMNS)
+
+
+def _rows(loaded: LoadedModel, animals: AnimalsToScore) -> list[Any]:
+    """A `Prediction` or a `Rejection` for each animal, in the order sent."""
+    found = loaded.model.predict(animals.genotypes)
+    rows: list[Any] = []
+    for row, animal in enumerate(found.animals.tolist()):
+        if row in found.reasons:
+            rows.append({"animal_id": animal, "reason": found.reasons[row]})
+            continue
+        rows.append(
+            {
+                "animal_id": animal,
+                "gebv": float(found.gebv[row]),
+                "reliability": float(found.reliability[row]),
+                "coverage": float(found.coverage[row]),
+                "flags": found.flags[row],
+            }
         )
-    ]
+    return rows
 
 
-def prediction_response(
-    request: Request, model_id: str, summary: dict[str, Any], model: Model, candidates: Candidates
-) -> Response:
-    warnings = gebv_warnings(summary) + candidates.warnings
-    rows = prediction_rows(model, candidates.genotypes)
-    if wants_csv(request):
-        return csv_response(sheet_rows(rows, model_id, warnings), CSV_COLUMNS)
-    return json_response(
-        {
-            "model": model_id,
-            "predicts": model.predicts,
-            "predictions": [row for row in rows if "reason" not in row],
-            "rejected": [row for row in rows if "reason" in row],
-            "warnings": warnings,
-        }
-    )
+def _warnings(loaded: LoadedModel, animals: AnimalsToScore) -> list[str]:
+    return gebv_warnings(loaded.summary) + animals.warnings

@@ -6,13 +6,13 @@ from fastapi import APIRouter, Depends, Request, Response
 from app.contracts.rankings import Ranking, ranking_csv, ranking_xlsx
 from app.contracts.spreadsheets import XLSX
 from app.core.errors import InputError
-from app.features.scoring.animals import from_set, turn_for_set
+from app.features.scoring.bodies import turn_for_set
 from app.features.scoring.ranking_schemas import RankingCreate, RankingForm
-from app.features.scoring.rankings import load_index, rank, rank_files
+from app.features.scoring.rankings import rank_files, rank_set
 from app.runtime.http.bodies import media_type, parse_json
 from app.runtime.http.deps import StoreDep
 from app.runtime.http.responses import json_response, preferred
-from app.runtime.http.uploads import MULTIPART, Upload, multipart_body, receive_upload, validated
+from app.runtime.http.uploads import MULTIPART, ReceivedForm, multipart_body, receive_form, validated
 
 router = APIRouter(prefix="/v1/rankings", tags=["rankings"])
 
@@ -28,11 +28,11 @@ BODY = multipart_body(RankingForm, several=True) | {
 }
 
 
-async def _asked(request: Request) -> AsyncIterator[Upload | RankingCreate]:
+async def _asked(request: Request) -> AsyncIterator[ReceivedForm | RankingCreate]:
     """Either way, the turn at heavy work lasts until the route has returned."""
     if media_type(request) == MULTIPART:
-        async with receive_upload(request) as upload:
-            yield upload
+        async with receive_form(request) as form:
+            yield form
     elif media_type(request).endswith("json"):
         body = validated(RankingCreate, parse_json(await request.body()))
         async with turn_for_set(request, body.genotypes):
@@ -45,13 +45,13 @@ async def _asked(request: Request) -> AsyncIterator[Upload | RankingCreate]:
     "", response_model=Ranking, responses=FILES, openapi_extra={"requestBody": {"required": True, "content": BODY}}
 )
 def rank_animals(
-    asked: Annotated[Upload | RankingCreate, Depends(_asked, scope="function")], request: Request, store: StoreDep
+    asked: Annotated[ReceivedForm | RankingCreate, Depends(_asked, scope="function")], request: Request, store: StoreDep
 ) -> Response:
     """Rank the animals in a file or a stored set, best first, by one `release` or by `weights`. Nothing is stored."""
-    if isinstance(asked, Upload):
-        ranking = rank_files(store, asked)
+    if isinstance(asked, ReceivedForm):
+        ranking = rank_files(store, asked.files, asked.checked(RankingForm))
     else:
-        ranking = rank(store, load_index(store, asked), from_set(store, asked.genotypes), top=asked.top)
+        ranking = rank_set(store, asked)
     kind = preferred(request, "application/json", *WRITERS)
     if kind not in WRITERS:
         return json_response(ranking)

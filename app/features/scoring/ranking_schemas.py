@@ -4,7 +4,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from pydantic_core import from_json
 
 from app.features.datasets.schemas import CallsForm
-from app.features.releases.schemas import Better
+from app.features.scoring.comparison_schemas import Better
 
 Weight = Annotated[float, Field(ge=-1e12, le=1e12, allow_inf_nan=False)]
 

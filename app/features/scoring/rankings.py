@@ -2,51 +2,59 @@
 
 import numpy as np
 
-from app.contracts.rankings import Ranked, Ranking, Term
+from app.contracts.rankings import IndexTrait, Ranked, Ranking
 from app.core.errors import InputError
-from app.features.datasets.schemas import CallsForm
-from app.features.datasets.service import read_calls
+from app.features.datasets.service import NamedFiles
 from app.features.models.notices import gebv_warnings
-from app.features.releases.service import Served, serve_named
+from app.features.models.service import LoadedModel
+from app.features.releases.service import load_named
 from app.features.scoring import percentiles
-from app.features.scoring.animals import Candidates
-from app.features.scoring.joint import Index, Scored, places, sign_of
-from app.features.scoring.ranking_schemas import Goal, RankingForm
-from app.runtime.http.uploads import Upload
+from app.features.scoring.animals import AnimalsToScore, from_files, from_set
+from app.features.scoring.joint import Index, places, score_jointly, sign_of
+from app.features.scoring.ranking_schemas import Goal, RankingCreate, RankingForm
 from app.runtime.store.store import Store
+
+
+def rank_files(store: Store, files: NamedFiles, form: RankingForm) -> Ranking:
+    index = load_index(store, form)  # First, since a refusal should not wait for a large file.
+    return rank(store, index, from_files(store, files, form), top=form.top)
+
+
+def rank_set(store: Store, request: RankingCreate) -> Ranking:
+    index = load_index(store, request)
+    return rank(store, index, from_set(store, request.genotypes), top=request.top)
 
 
 def load_index(store: Store, goal: Goal) -> Index:
     if goal.release is None:
-        return [(serve_named(store, name), weight) for name, weight in (goal.weights or {}).items()]
-    served = serve_named(store, goal.release)
-    better = goal.better or served.summary["better"]
+        return [(load_named(store, name), weight) for name, weight in (goal.weights or {}).items()]
+    loaded = load_named(store, goal.release)
+    better = goal.better or loaded.summary["better"]
     if better is None:
         raise InputError(
-            f"The model of {served.name!r} does not say which end of {served.summary['trait']!r} is good. "
+            f"The model of {loaded.name!r} does not say which end of {loaded.summary['trait']!r} is good. "
             "Give `better` as higher or lower, here or when you train."
         )
-    return [(served, sign_of(better))]
+    return [(loaded, sign_of(better))]
 
 
-def rank_files(store: Store, upload: Upload) -> Ranking:
-    form = upload.form(RankingForm)
-    index = load_index(store, form)
-    read = read_calls(store, upload, CallsForm(**form.model_dump(include=set(CallsForm.model_fields))))
-    return rank(store, index, Candidates(read.genotypes, list(read.warnings)), top=form.top)
-
-
-def rank(store: Store, index: Index, candidates: Candidates, *, top: int | None) -> Ranking:
+def rank(store: Store, index: Index, animals: AnimalsToScore, *, top: int | None) -> Ranking:
     models, weights = zip(*index, strict=True)
-    names, scored = [served.name for served in models], Scored(models, candidates.genotypes)
+    names = [loaded.name for loaded in models]
+    scored = score_jointly(models, animals.genotypes)
     merit = scored.merit(weights)
     by_trait = np.array([percentiles.of_trait(*term, gebvs) for term, gebvs in zip(index, scored.gebvs, strict=True)])
     overall = by_trait[0].tolist() if len(index) == 1 else percentiles.of_index(store, index, merit)
     _, values, counts = np.unique(merit, return_inverse=True, return_counts=True)
-    order, tied = np.argsort(places(merit)).tolist(), counts[values] > 1
-    warnings = [warning for term in index for warning in _warnings(*term)] + candidates.warnings
-    if top and (n := np.sum(merit[order[top:]] == merit[order[top - 1 : top]])):
-        warnings.append(f"The list ends in a tie, which leaves out {n:,} just as good as its last. Raise `top`.")
+    tied = counts[values] > 1
+    order = np.argsort(places(merit)).tolist()
+    warnings = [warning for term in index for warning in _warnings(*term)] + animals.warnings
+    if top and top < len(order):
+        n_equal = np.sum(merit[order[top:]] == merit[order[top - 1]])
+        if n_equal:
+            warnings.append(
+                f"The list ends in a tie, which leaves out {n_equal:,} just as good as its last. Raise `top`."
+            )
 
     def by_release(values: np.ndarray, row: int) -> dict[str, float]:
         return dict(zip(names, values[:, row].tolist(), strict=True))
@@ -76,29 +84,32 @@ def rank(store: Store, index: Index, candidates: Candidates, *, top: int | None)
 
 def _direction(index: Index) -> str:
     if len(index) == 1:
-        (served, weight), *_ = index
-        return f"{'Highest' if weight > 0 else 'Lowest'} {served.summary['trait']} first."
-    terms = " ".join(f"{'-' if weight < 0 else '+'} {abs(weight):g} * {served.name}" for served, weight in index)
-    favoured = ", ".join(f"{'higher' if w > 0 else 'lower'} {served.summary['trait']}" for served, w in index if w)
+        loaded, weight = index[0]
+        return f"{'Highest' if weight > 0 else 'Lowest'} {loaded.summary['trait']} first."
+    terms = " ".join(f"{'-' if weight < 0 else '+'} {abs(weight):g} * {loaded.name}" for loaded, weight in index)
+    favoured = ", ".join(f"{'higher' if w > 0 else 'lower'} {loaded.summary['trait']}" for loaded, w in index if w)
     return f"Highest index first, where index = {terms.removeprefix('+ ')}. It favours {favoured}."
 
 
-def _term(served: Served, weight: float) -> Term:
+def _term(loaded: LoadedModel, weight: float) -> IndexTrait:
     return {
-        "release": served.name,
-        "model": served.id,
-        "trait": served.summary["trait"],
-        "better": served.summary["better"],
-        "predicts": served.summary["predicts"],
+        "release": loaded.name,
+        "model": loaded.id,
+        "trait": loaded.summary["trait"],
+        "better": loaded.summary["better"],
+        "predicts": loaded.summary["predicts"],
         "weight": weight,
     }
 
 
-def _warnings(served: Served, weight: float) -> list[str]:
-    better, trait, warnings = served.summary["better"], served.summary["trait"], gebv_warnings(served.summary)
-    if served.summary["predicts"] != "additive":
-        warnings.insert(0, "It predicts an animal's own performance, part of which offspring do not inherit.")
+def _warnings(loaded: LoadedModel, weight: float) -> list[str]:
+    better = loaded.summary["better"]
+    trait = loaded.summary["trait"]
+    warnings = []
     if better and weight * sign_of(better) < 0:
         opposite = "higher" if weight > 0 else "lower"
-        warnings.insert(0, f"{better.title()} {trait} is better, but this ranking favours {opposite}. Check the sign.")
-    return [f"{served.name}: {warning}" for warning in warnings]
+        warnings.append(f"{better.title()} {trait} is better, but this ranking favours {opposite}. Check the sign.")
+    if loaded.summary["predicts"] != "additive":
+        warnings.append("It predicts an animal's own performance, part of which offspring do not inherit.")
+    warnings += gebv_warnings(loaded.summary)
+    return [f"{loaded.name}: {warning}" for warning in warnings]

@@ -2,16 +2,19 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Request, Response
 
+from app.contracts.answers import Page
 from app.contracts.errors import ConflictError
+from app.contracts.jobs import Accepted
+from app.contracts.models import StudyRead
 from app.features.models.routes import DATA
-from app.features.studies.schemas import StudyCreate, StudyRead
+from app.features.studies import service
+from app.features.studies.schemas import StudyCreate
 from app.features.studies.tables import Study
 from app.runtime.http.deps import StoreDep
-from app.runtime.http.idempotency import OnceDep
-from app.runtime.http.responses import ALSO_CSV, Page, PagerDep, table_response, wants_csv
+from app.runtime.http.idempotency import IdempotencyDep
+from app.runtime.http.paging import PagerDep
+from app.runtime.http.responses import ALSO_CSV, table_response, wants_csv
 from app.runtime.jobs.routes import QueueDep
-from app.runtime.jobs.schemas import Accepted
-from app.runtime.jobs.service import prepare
 
 router = APIRouter(prefix="/v1/studies", tags=["studies"])
 
@@ -33,24 +36,25 @@ EXAMPLES: dict[str, Any] = {
 
 @router.post("", status_code=202)
 def start_study(
-    body: Annotated[StudyCreate, Body(openapi_examples=EXAMPLES)], queue: QueueDep, once: OnceDep
+    body: Annotated[StudyCreate, Body(openapi_examples=EXAMPLES)], queue: QueueDep, idempotency: IdempotencyDep
 ) -> Accepted:
     """Start a job that measures accuracy. Wait for it at `/v1/jobs/{job_id}?wait=60`."""
-    return once.write(Accepted, body, prepare(queue, Study, body))
+    return service.start_study(queue, body, idempotency=idempotency)
 
 
 @router.get("")
 def list_studies(pager: PagerDep) -> Page[StudyRead]:
-    return pager.page(Study, StudyRead)
+    return pager.page(Study, service.describe_study)
 
 
 @router.get("/{id}", response_model=StudyRead, responses=ALSO_CSV)
 def read_study(id: str, request: Request, store: StoreDep) -> Response:
     """The study and its results. CSV has the results alone."""
-    study = StudyRead.model_validate(store.get(Study, id))
-    if wants_csv(request) and study.status != "succeeded":
-        raise ConflictError(f"The study {id} has no results: its status is {study.status}. See job {study.job_id}.")
-    return table_response(request, study, study.results)
+    row = store.get(Study, id)
+    if wants_csv(request) and row.status != "succeeded":
+        raise ConflictError(f"The study {id} has no results: its status is {row.status}. See job {row.job_id}.")
+    study = service.describe_study(row)
+    return table_response(request, study, study["results"])
 
 
 @router.delete("/{id}", status_code=204)

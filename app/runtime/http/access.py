@@ -34,7 +34,7 @@ def rules(routers: Sequence[Access]) -> Iterator[Rule]:
     for access in routers:
         roles = {"GET": access.read, "POST": access.write, "PUT": access.write}
         for route in access.router.routes:
-            assert isinstance(route, APIRoute), "List each router in app/routers.py; do not nest them."
+            assert isinstance(route, APIRoute), "List each router in app/main.py; do not nest them."
             for method in route.methods or ():
                 yield Rule(method, route.path_format, route.path_regex, roles.get(method, Role.ADMIN))
 

@@ -29,7 +29,9 @@ class Body:
 
     def allow(self, limit: int, *, variable: str) -> None:
         """Set another limit, for a route that reads and checks the body itself."""
-        self._limit, self._limit_name, self._json = limit, f"({variable})", None
+        self._limit = limit
+        self._limit_name = f"({variable})"
+        self._json = None
         self._check_size()
 
     async def receive(self) -> Message:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from app.contracts.roles import Role
+from app.contracts.roles import Caller, Role
 from app.runtime.store.store import Store
 
 
@@ -16,5 +16,10 @@ async def _role(request: Request) -> Role:
     return request.state.caller.role
 
 
+async def _caller(request: Request) -> Caller:
+    return request.state.caller
+
+
+CallerDep = Annotated[Caller, Depends(_caller)]
 RoleDep = Annotated[Role, Depends(_role)]
 StoreDep = Annotated[Store, Depends(_store)]

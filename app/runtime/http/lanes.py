@@ -56,4 +56,4 @@ async def _large_lane(request: Request) -> AsyncIterator[None]:
         yield
 
 
-IN_TURN = Depends(_large_lane, scope="function")  # For a route that may work for long on stored data.
+IN_LARGE_LANE = Depends(_large_lane, scope="function")  # For a route that may work for long on stored data.

@@ -36,7 +36,8 @@ class Observer:
         given = request.headers.get("x-request-id", "")
         request_id = given if REQUEST_ID.fullmatch(given) else secrets.token_hex(8)
         logs.request_id.set(request_id)
-        start, status = time.perf_counter(), 0
+        start = time.perf_counter()
+        status = 0
 
         async def send_marked(message: Message) -> None:
             nonlocal status

@@ -2,8 +2,8 @@
 
 import errno
 import shutil
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path, PureWindowsPath
@@ -11,10 +11,8 @@ from typing import Annotated, Any, BinaryIO, TypeVar
 
 from fastapi import Depends, Request
 from fastapi.exceptions import RequestValidationError
+from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
 from pydantic import BaseModel, ValidationError
-from python_multipart import MultipartParser
-from python_multipart.exceptions import FormParserError
-from python_multipart.multipart import parse_options_header
 from starlette.concurrency import run_in_threadpool
 
 from app.core.errors import InputError, TooLargeError
@@ -32,14 +30,14 @@ BATCH_BYTES = 2 * 2**20  # Handed to a thread at a time.
 
 
 @dataclass
-class Upload:
+class ReceivedForm:
     """`files` holds the user's name for each file, and where it lies in the scratch `directory`."""
 
     directory: Path
     files: list[tuple[str, Path]] = field(default_factory=list)
     fields: dict[str, list[str]] = field(default_factory=dict)
 
-    def form(self, schema: type[M]) -> M:
+    def checked(self, schema: type[M]) -> M:
         """The fields, checked. Only a list may be given more than once."""
         lists = {name for name, info in schema.model_fields.items() if info.default_factory is list}
         values = {name: given if name in lists or len(given) > 1 else given[0] for name, given in self.fields.items()}
@@ -67,7 +65,7 @@ def multipart_body(schema: type[BaseModel], *, several: bool) -> dict[str, Any]:
 
 
 @asynccontextmanager
-async def receive_upload(request: Request) -> AsyncIterator[Upload]:
+async def receive_form(request: Request) -> AsyncIterator[ReceivedForm]:
     """Receive the files, then wait for a turn to work on them. They are removed when the block ends."""
     store: Store = request.app.state.store
     lanes = request.app.state.lanes
@@ -77,96 +75,89 @@ async def receive_upload(request: Request) -> AsyncIterator[Upload]:
     with lanes.upload(), store.files.scratch() as directory:
         if store.files.is_full(adding=request.state.body.declared_size or 0):
             raise OSError(errno.ENOSPC, "The upload would not fit on the disk")
-        upload = Upload(directory)
-        await _Parts(upload).read(request)
-        if not upload.files:
+        form = ReceivedForm(directory)
+        await _read_parts(request, form)
+        if not form.files:
             raise InputError("No file was sent. Attach it in the field `file`; with curl, -F file=@PATH.")
-        n_bytes = await run_in_threadpool(unpacked_size, upload.files, store.settings.limits, up_to=SMALL_BYTES)
+        n_bytes = await run_in_threadpool(unpacked_size, form.files, store.settings.limits, up_to=SMALL_BYTES)
         async with in_lane(request, lanes.for_size(n_bytes)):
-            yield upload
+            yield form
         await run_in_threadpool(shutil.rmtree, directory, ignore_errors=True)  # Unlinking gigabytes takes a while.
 
 
-async def _upload(request: Request) -> AsyncIterator[Upload]:
-    async with receive_upload(request) as upload:
-        yield upload
+async def _form(request: Request) -> AsyncIterator[ReceivedForm]:
+    async with receive_form(request) as form:
+        yield form
 
 
-UploadDep = Annotated[Upload, Depends(_upload, scope="function")]
+FormDep = Annotated[ReceivedForm, Depends(_form, scope="function")]
 
 
-class _Parts:
-    """The parser's callbacks, which fill an `Upload`."""
-
-    def __init__(self, upload: Upload) -> None:
-        self.upload = upload
-        self.n_parts = 0
-        self.ended = False
-        self.header = [b"", b""]
-        self.options: dict[bytes, bytes] = {}
-        self.sink: BinaryIO = BytesIO()
-
-    async def read(self, request: Request) -> None:
-        boundary = parse_options_header(request.headers["content-type"])[1].get(b"boundary", b"")
-        callbacks: Any = {name: getattr(self, name) for name in dir(self) if name.startswith("on_")}
-        batch = bytearray()
-        try:
-            parser = MultipartParser(boundary, callbacks)
+async def _read_parts(request: Request, form: ReceivedForm) -> None:
+    boundary = parse_options_header(request.headers["content-type"])[1].get("boundary", "")
+    batch = bytearray()
+    try:
+        # Latin-1 reads any bytes, so a file name that is not UTF-8 does not spoil the upload.
+        with PushMultipartParser(boundary, header_charset="latin-1") as parser, closing(_PartWriter(form)) as writer:
             async for chunk in request.stream():
                 batch += chunk
-                if len(batch) >= BATCH_BYTES or not chunk:  # The stream ends with an empty chunk.
-                    await run_in_threadpool(parser.write, bytes(batch))
+                if batch and (len(batch) >= BATCH_BYTES or not chunk):  # The stream ends with an empty chunk.
+                    await run_in_threadpool(writer.write, parser.parse(batch))
                     batch.clear()
-        except FormParserError:
-            self.ended = False
-        finally:
-            self.sink.close()
-        if not self.ended:
-            raise InputError("The multipart body is malformed or cut short. Send the upload again.")
+    except MultipartError:
+        raise InputError("The multipart body is malformed or cut short. Send the upload again.") from None
 
-    def on_part_begin(self) -> None:
-        self.options = {}
+
+class _PartWriter:
+    """Writes each file to the form's directory, and each other part to its fields."""
+
+    def __init__(self, form: ReceivedForm) -> None:
+        self.form = form
+        self.n_parts = 0
+        self.name = ""
+        self.sink: BinaryIO = BytesIO()
+
+    def write(self, events: Iterable[MultipartSegment | bytes | bytearray | None]) -> None:
+        """A part comes as its headers, then its bytes in pieces, then None."""
+        for event in events:
+            if isinstance(event, MultipartSegment):
+                self._begin(event)
+            elif event is None:
+                self._end()
+            else:
+                self._add(event)
+
+    def close(self) -> None:
+        self.sink.close()
+
+    def _begin(self, part: MultipartSegment) -> None:
         self.n_parts += 1
         if self.n_parts > MAX_PARTS:
             raise TooLargeError(f"The form has more than the limit of {MAX_PARTS} files and fields.")
-
-    def on_header_field(self, data: bytes, start: int, end: int) -> None:
-        self.header[0] += data[start:end]
-
-    def on_header_value(self, data: bytes, start: int, end: int) -> None:
-        self.header[1] += data[start:end]
-
-    def on_header_end(self) -> None:
-        if self.header[0].lower() == b"content-disposition":
-            self.options = parse_options_header(self.header[1])[1]
-        self.header = [b"", b""]
-
-    def on_headers_finished(self) -> None:
-        name, filename = self._option(b"name"), PureWindowsPath(self._option(b"filename")).name
+        self.name = _as_utf8(part.name)
+        filename = PureWindowsPath(_as_utf8(part.filename)).name
         if not filename:
             self.sink = BytesIO()
             return
-        if name != "file":
-            raise InputError(f"The file {filename!r} was sent in the field {name!r}. Send every file as `file`.")
-        path = self.upload.directory / f"upload-{self.n_parts}"  # The user's name never reaches the file system.
-        self.upload.files.append((filename, path))
+        if self.name != "file":
+            raise InputError(f"The file {filename!r} was sent in the field {self.name!r}. Send every file as `file`.")
+        path = self.form.directory / f"upload-{self.n_parts}"  # The user's name never reaches the file system.
+        self.form.files.append((filename, path))
         self.sink = path.open("xb")
 
-    def on_part_data(self, data: bytes, start: int, end: int) -> None:
-        self.sink.write(memoryview(data)[start:end])
+    def _add(self, data: bytes | bytearray) -> None:
+        self.sink.write(data)
         if isinstance(self.sink, BytesIO) and self.sink.tell() > MAX_FIELD_BYTES:
             raise TooLargeError(
-                f"The field {self._option(b'name')!r} is longer than the limit of {MAX_FIELD_BYTES:,} bytes. "
+                f"The field {self.name!r} is longer than the limit of {MAX_FIELD_BYTES:,} bytes. "
                 "Attach a file with its file name; with curl, -F file=@PATH."
             )
 
-    def on_part_end(self) -> None:
-        if isinstance(self.sink, BytesIO) and (value := self.sink.getvalue().decode(errors="replace")):
-            self.upload.fields.setdefault(self._option(b"name"), []).append(value)  # Browsers send blank fields too.
-        self.sink.close()
+    def _end(self) -> None:
+        if isinstance(self.sink, BytesIO) and self.sink.tell():  # Browsers send blank fields too.
+            self.form.fields.setdefault(self.name, []).append(self.sink.getvalue().decode(errors="replace"))
+        self.close()
 
-    def on_end(self) -> None:
-        self.ended = True
 
-    def _option(self, name: bytes) -> str:
-        return self.options.get(name, b"").decode(errors="replace")
+def _as_utf8(header: str | None) -> str:
+    return (header or "").encode("latin-1").decode(errors="replace")

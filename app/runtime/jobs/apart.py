@@ -32,7 +32,7 @@ async def _until_stopping(request: Request) -> None:
 async def _run(request: Request, work: Callable[..., bytes]) -> bytes:
     limit = request.app.state.store.settings.max_job_memory_bytes
     async with request.app.state.lanes.apart:
-        child = Child(warm_up=False)
+        child = Child(preload=[work])
         try:
             while not child.is_ready():
                 await asyncio.sleep(WATCH_SECONDS)

@@ -3,19 +3,19 @@
 import logging
 import secrets
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from sqlalchemy.orm import Session
 
 from app.runtime.jobs.child import Failure, Interruption
-from app.runtime.jobs.schemas import JobInputs
-from app.runtime.jobs.service import find_inputs, product_of, set_status
+from app.runtime.jobs.queue import Queue
+from app.runtime.jobs.service import product_of, set_status
 from app.runtime.jobs.tables import UNFINISHED, Job
-from app.runtime.jobs.tasks import Result, Task
+from app.runtime.jobs.tasks import Result, Task, Work, perform
 from app.runtime.store.database import OUTAGES
-from app.runtime.store.store import Store
-from app.runtime.store.tables import Filed, now
+from app.runtime.store.tables import FileResource, now
 
 log = logging.getLogger(__name__)
 
@@ -26,73 +26,76 @@ Outcome = Result | Failure | Interruption | None  # None: stopped through no fau
 
 @dataclass(frozen=True)
 class Attempt:
-    store: Store
+    queue: Queue
     job_id: str
     token: str
 
     @classmethod
-    def begin(cls, store: Store, job_id: str) -> Self | None:
+    def begin(cls, queue: Queue, job_id: str) -> Self | None:
         """Claim the job; None if it has ended."""
-        with store.write() as db:
+        with queue.store.write() as db:
             job = db.get(Job, job_id)
             if job is not None and job.status == "running":
-                _interrupt(db, job, "its worker died or lost the database")
+                _interrupt(queue, db, job, "its worker died or lost the database")
             if job is None or job.status not in UNFINISHED:
                 return None
-            set_status(db, job, "running")
+            set_status(queue, db, job, "running")
             job.attempt = token = secrets.token_hex(8)
             job.started_at = now()
         log.info("Job started", extra={"fields": {"job_id": job_id}})
-        return cls(store, job_id, token)
+        return cls(queue, job_id, token)
 
-    def task(self, scratch: Path) -> Task:
-        files = self.store.files
-        with self.store.read() as db:
+    def work(self, scratch: Path) -> Work:
+        """What the job's process is to call."""
+        store = self.queue.store
+        with store.read() as db:
             job = db.get_one(Job, self.job_id)
-            request = product_of(db, job).request
-            genotypes, phenotypes = find_inputs(db, JobInputs.model_validate(request))
-        return Task(
-            kind=job.kind,
-            spec={name: value for name, value in request.items() if name not in JobInputs.model_fields},
-            genotypes=[files.checked(row) for row in genotypes],
-            phenotypes=files.checked(phenotypes),
-            hashes={row.id: row.sha256 for row in (*genotypes, phenotypes)},
+            kind = self.queue.kinds[job.kind]
+            request = product_of(self.queue, db, job).request
+            inputs = kind.find_inputs(db, request)
+        task = Task(
+            request=request,
+            inputs={group: [store.files.checked(row) for row in rows] for group, rows in inputs.items()},
+            hashes={row.id: row.sha256 for rows in inputs.values() for row in rows},
             output=scratch / "result",
         )
+        return partial(perform, kind.run, task)
 
     def report(self, progress: float, stage: str) -> bool:
         """Record progress, and return whether the attempt should go on. It does through an outage of the database."""
         progress = min(max(0.0, progress), 1.0)
         try:
-            with self.store.read() as db:
+            with self.queue.store.read() as db:
                 job = self._own(db)
             if job and (job.progress, job.stage) != (progress, stage):
-                with self.store.write() as db:
+                with self.queue.store.write() as db:
                     if job := self._own(db):
-                        job.progress, job.stage = progress, stage
+                        job.progress = progress
+                        job.stage = stage
         except OUTAGES:
             return True
         return job is not None
 
     def end(self, outcome: Outcome) -> bool:
         """Record the outcome, and return whether the job is queued again."""
-        with self.store.write() as db:
+        with self.queue.store.write() as db:
             job = self._own(db)
             if job is None:
                 return False
             match outcome:
                 case Result():
-                    product = product_of(db, job)
-                    product.summary, product.provenance = outcome.summary, outcome.provenance
-                    if outcome.draft and isinstance(product, Filed):
-                        self.store.files.publish(db, outcome.draft, product)
-                    set_status(db, job, "succeeded")
+                    product = product_of(self.queue, db, job)
+                    product.summary = outcome.summary
+                    product.provenance = outcome.provenance
+                    if outcome.draft and isinstance(product, FileResource):
+                        self.queue.store.files.publish(db, outcome.draft, product)
+                    set_status(self.queue, db, job, "succeeded")
                 case Failure():
-                    set_status(db, job, "failed", error=outcome.message)
+                    set_status(self.queue, db, job, "failed", error=outcome.message)
                 case Interruption():
-                    _interrupt(db, job, outcome.reason)
+                    _interrupt(self.queue, db, job, outcome.reason)
                 case None:
-                    set_status(db, job, "queued")
+                    set_status(self.queue, db, job, "queued")
         fields = {"job_id": job.id, "status": job.status, "exception": getattr(outcome, "trace", None)}
         log.log(logging.ERROR if job.status == "failed" else logging.INFO, "Attempt ended", extra={"fields": fields})
         return job.status == "queued"
@@ -102,11 +105,11 @@ class Attempt:
         return job if job is not None and job.attempt == self.token else None
 
 
-def _interrupt(db: Session, job: Job, reason: str) -> None:
+def _interrupt(queue: Queue, db: Session, job: Job, reason: str) -> None:
     job.interruptions += 1
     log.warning("Job interrupted", extra={"fields": {"job_id": job.id, "reason": reason}})
     if job.interruptions < MAX_INTERRUPTIONS:
-        set_status(db, job, "queued")
+        set_status(queue, db, job, "queued")
     else:
         error = f"The job was interrupted {job.interruptions} times, the last time because {reason}. Submit it again"
-        set_status(db, job, "failed", error=f"{error} once that is put right.")
+        set_status(queue, db, job, "failed", error=f"{error} once that is put right.")

@@ -8,7 +8,7 @@ import os
 import signal
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -19,7 +19,7 @@ import psutil
 from app.core.errors import InputError
 
 READY = "ready"
-OUT_OF_MEMORY = "Use fewer animals or a lighter method such as gblup, or give the worker more memory."
+OUT_OF_MEMORY = "Use fewer animals or a lighter method, or give the worker more memory."
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,15 @@ class Interruption:
 class Child:
     """A handle on the process. It sends work, and gets (progress, stage) pairs and then the outcome."""
 
-    def __init__(self, *, warm_up: bool) -> None:
+    def __init__(
+        self, *, preload: Sequence[Callable[..., object]], warm_ups: Sequence[Callable[[], None]] = ()
+    ) -> None:
+        """It imports what `preload` needs and calls `warm_ups` first, so that no work is charged for their memory."""
         context = multiprocessing.get_context("spawn")  # A fork would copy the locks of running threads.
         self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(far_end, warm_up), daemon=True)
+        self._process = context.Process(target=_serve, args=(far_end,), daemon=True)
         self._process.start()
+        self._pipe.send((preload, warm_ups))  # As arguments, they would be imported before `_serve` could begin.
         far_end.close()
         self._idle_bytes: int | None = None
         self._lock = threading.Lock()
@@ -90,18 +94,15 @@ class Child:
         self._process.join()
 
 
-def _serve(pipe: Connection, warm_up: bool) -> None:
+def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the worker decides.
     threading.Thread(target=_die_with_parent, daemon=True).start()
     with contextlib.suppress(OSError):  # Ask Linux to kill this process first when memory runs out.
         Path("/proc/self/oom_score_adj").write_text("1000")
 
-    # Imported here so that the two lines above hold during the seconds that this takes.
-    import app.runtime.jobs.tasks  # noqa: F401 (or the first job would be charged for its memory)
-    from app.core.training import warm
-
-    if warm_up:
-        warm.warm_up()
+    _, warm_ups = pipe.recv()  # Unpickling imports their modules, which takes seconds; the lines above hold by now.
+    for warm_up in warm_ups:
+        warm_up()
     gc.freeze()
     turn = threading.Lock()  # A task may report from several threads.
 

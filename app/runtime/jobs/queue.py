@@ -3,12 +3,13 @@
 import contextlib
 import secrets
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 from sqlalchemy import event, select, text
 from sqlalchemy.orm import Session
 
+from app.runtime.jobs.kinds import JobKind
 from app.runtime.jobs.tables import UNFINISHED, Job
 from app.runtime.store.store import Store
 from app.runtime.store.tables import Process
@@ -23,8 +24,9 @@ SUBSEC_SINCE = (3, 42)
 
 
 class Queue:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, kinds: Sequence[JobKind]) -> None:
         self.store = store
+        self.kinds = {kind.product.noun: kind for kind in kinds}
         self.n_ended = 0  # Jobs seen to end in this process. `Waits` watches it between looks at the database.
         self._consuming = False
         self._client = DBOSClient(

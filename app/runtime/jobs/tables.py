@@ -1,11 +1,10 @@
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.runtime.store.tables import Resource
 
-Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED = ("queued", "running")
 
 
@@ -15,6 +14,7 @@ class Job(Resource):
     __tablename__ = "jobs"
     noun = "job"
     prefix = "job"
+    to_let_go = "Cancel the job"
 
     kind: Mapped[str]
     product_id: Mapped[str]
@@ -30,7 +30,7 @@ class Job(Resource):
 
 
 class Product(Resource):
-    """What a job makes: a model or a study. It has the status too, since the job's row may be deleted."""
+    """What a job makes, such as a model. It has the status too, since the job's row may be deleted."""
 
     __abstract__ = True
 

@@ -4,13 +4,12 @@ import contextlib
 import threading
 import time
 from collections.abc import Iterator
-from functools import partial
 
 from app.contracts.errors import StorageError
 from app.runtime.jobs.attempts import Attempt, Outcome
 from app.runtime.jobs.child import OUT_OF_MEMORY, Child, Failure, Interruption, explain
 from app.runtime.jobs.queue import Queue
-from app.runtime.jobs.tasks import Task, perform
+from app.runtime.jobs.tasks import Work
 from app.runtime.store.database import OUTAGES
 from app.runtime.store.upkeep import SWEEP_SECONDS, repeating
 
@@ -27,7 +26,7 @@ class Worker:
         self.store = queue.store
         self._stopping = stopping
         self._busy = threading.Lock()
-        self._child = Child(warm_up=self.store.settings.warm_up)
+        self._child = self._new_child()
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -60,13 +59,18 @@ class Worker:
             finally:
                 self._busy.release()
 
+    def _new_child(self) -> Child:
+        kinds = self.queue.kinds.values()
+        warm_ups = {kind.warm_up for kind in kinds if kind.warm_up and self.store.settings.warm_up}
+        return Child(preload=[kind.run for kind in kinds], warm_ups=list(warm_ups))
+
     def _keep_a_child(self) -> None:
         if not self._child.is_alive() and not self._stopping.is_set():
-            self._child = Child(warm_up=self.store.settings.warm_up)
+            self._child = self._new_child()
 
     def _run(self, job_id: str) -> None:
         with self._busy:
-            while not self._stopping.is_set() and (attempt := Attempt.begin(self.store, job_id)):
+            while not self._stopping.is_set() and (attempt := Attempt.begin(self.queue, job_id)):
                 if not self._try(attempt):
                     break
                 self._stopping.wait(RETRY_SECONDS)
@@ -78,7 +82,7 @@ class Worker:
         """Return whether to try again."""
         try:
             with self.store.files.scratch() as scratch:
-                return attempt.end(self._watch(attempt, attempt.task(scratch)))
+                return attempt.end(self._watch(attempt, attempt.work(scratch)))
         except StorageError as error:
             return attempt.end(Failure(str(error)))
         except Exception as error:
@@ -86,14 +90,16 @@ class Worker:
             outage = isinstance(error, OUTAGES)
             return attempt.end(Interruption("the database was full or not available") if outage else explain(error))
 
-    def _watch(self, attempt: Attempt, task: Task) -> Outcome:
+    def _watch(self, attempt: Attempt, work: Work) -> Outcome:
         self._keep_a_child()
-        child, limit = self._child, self.store.settings.max_job_memory_bytes
+        child = self._child
+        limit = self.store.settings.max_job_memory_bytes
         while not child.is_ready(WATCH_SECONDS):
             if self._stopping.is_set() or not attempt.report(0.0, "starting"):
                 return None
-        child.send(partial(perform, task))
-        progress, due = (0.0, "starting"), 0.0
+        child.send(work)
+        progress = (0.0, "starting")
+        due = 0.0
         while True:
             message = child.receive(WATCH_SECONDS)
             if isinstance(message, tuple):

@@ -15,10 +15,9 @@ from app.contracts.errors import StorageError
 from app.runtime.store import upgrade
 from app.runtime.store.database import SQLITE_FILE, Database
 from app.runtime.store.files import Files, sync
-from app.runtime.store.schema import Base, filed_tables
 from app.runtime.store.states import hash_file
 from app.runtime.store.store import Store
-from app.runtime.store.tables import Filed, Identity, Process
+from app.runtime.store.tables import Base, FileResource, Identity, Process
 
 Rows = dict[Table, list[dict[str, Any]]]
 
@@ -30,7 +29,8 @@ def back_up(store: Store, target: Path) -> int:
     store.files.check_exists()
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f"{target.name}.partial-", dir=target.parent) as name:
-        copy = Store(store.settings.model_copy(update={"data_dir": Path(name) / "data", "database_url": None}))
+        settings = store.settings.model_copy(update={"data_dir": Path(name) / "data", "database_url": None})
+        copy = Store(settings, store.tables)
         try:
             copy.open()
             n_files = _copy(store, store.files, copy)
@@ -59,7 +59,7 @@ def restore(source: Path, store: Store) -> int:
         sync(files.root)
         db.rollback()
     with _database_of(source) as database:
-        n_files = _copy(database, Files(source, process_id=store.process_id, max_cached_bytes=1), store)
+        n_files = _copy(database, Files(source, store.tables, process_id=store.process_id, max_cached_bytes=1), store)
     files.restoring.unlink()
     sync(files.root)
     return n_files
@@ -104,8 +104,8 @@ def _copy(database: Database, files: Files, target: Store) -> int:
     written: set[Path] = set()
     wanted: set[Path] = set()
     try:
-        rows, filed = _copy_files(database, files, target.files, written)
-        wanted = {target.files.path(row) for row in filed}
+        rows, with_files = _copy_files(database, files, target.files, written)
+        wanted = {target.files.path(row) for row in with_files}
     finally:
         for path in written - wanted:
             path.unlink(missing_ok=True)
@@ -116,34 +116,38 @@ def _copy(database: Database, files: Files, target: Store) -> int:
             if found:
                 db.execute(insert(table), found)
         target.files.write_identity(db.scalars(select(Identity.id)).one())
-    return len(filed)
+    return len(with_files)
 
 
-def _copy_files(database: Database, source: Files, target: Files, written: set[Path]) -> tuple[Rows, list[Filed]]:
+def _copy_files(
+    database: Database, source: Files, target: Files, written: set[Path]
+) -> tuple[Rows, list[FileResource]]:
     """Files never change, so they are copied without holding up writers. If one is deleted meanwhile, look again."""
-    rows, filed = _snapshot(database, source)
-    while waiting := [row for row in filed if target.path(row) not in written]:
+    rows, with_files = _snapshot(database, source)
+    while waiting := [row for row in with_files if target.path(row) not in written]:
         for row in waiting:
             written.add(target.path(row))
             if _copy_file(row, source, target):
                 continue
-            rows, filed = _snapshot(database, source)
-            if row.id in {other.id for other in filed}:
+            rows, with_files = _snapshot(database, source)
+            if row.id in {other.id for other in with_files}:
                 raise StorageError(
                     f"The file of {row.noun} {row.id}, {source.path(row)}, is missing or damaged, so the copy was "
                     f"abandoned. Put back a good file from another backup, or delete the {row.noun}."
                 )
             break
-    return rows, filed
+    return rows, with_files
 
 
-def _snapshot(database: Database, files: Files) -> tuple[Rows, list[Filed]]:
+def _snapshot(database: Database, files: Files) -> tuple[Rows, list[FileResource]]:
     with database.write() as db:  # No writer can come between the tables.
         if not upgrade.is_current(db):
             raise StorageError("The database is new or from an older herdcast. Back it up with the one that wrote it.")
         upgrade.pair(db, files)
-        filed = [row for table in filed_tables() for row in db.scalars(select(table).where(table.sha256.is_not(None)))]
-        return _read(db), filed
+        with_files = [
+            row for table in files.tables for row in db.scalars(select(table).where(table.sha256.is_not(None)))
+        ]
+        return _read(db), with_files
 
 
 def _read(db: Session) -> Rows:
@@ -151,7 +155,7 @@ def _read(db: Session) -> Rows:
     return {table: [dict(row) for row in db.execute(select(table)).mappings()] for table in tables}
 
 
-def _copy_file(row: Filed, source: Files, target: Files) -> bool:
+def _copy_file(row: FileResource, source: Files, target: Files) -> bool:
     path = target.path(row)
     path.parent.mkdir(exist_ok=True, mode=0o700)
     try:

@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,7 +15,6 @@ from sqlalchemy.orm import Session
 
 from app.contracts.errors import StorageError
 from app.runtime.store import scratch
-from app.runtime.store.schema import filed_tables
 from app.runtime.store.states import (
     CheckedFile,
     Draft,
@@ -26,7 +25,7 @@ from app.runtime.store.states import (
     stamp_of,
     unchanged,
 )
-from app.runtime.store.tables import Filed
+from app.runtime.store.tables import FileResource, Resource
 
 T = TypeVar("T")
 
@@ -49,8 +48,9 @@ def sync(path: Path) -> None:
 
 
 class Files:
-    def __init__(self, root: Path, *, process_id: str, max_cached_bytes: int) -> None:
+    def __init__(self, root: Path, tables: Sequence[type[Resource]], *, process_id: str, max_cached_bytes: int) -> None:
         self.root = root.resolve()
+        self.tables = [table for table in tables if issubclass(table, FileResource)]
         self.scratch_root = self.root / "scratch"
         self.own_scratch = self.scratch_root / process_id
         self.reserve = self.root / "reserve"
@@ -62,17 +62,17 @@ class Files:
         # With a condition, threads that ask for the same file wait for one load.
         self._load = cachetools.cached(self._loaded, self._cache_key, condition=self._turn)(self._read)
 
-    def path(self, row: Filed) -> Path:
+    def path(self, row: FileResource) -> Path:
         return self.root / row.__tablename__ / f"{row.id}.joblib"
 
     def stored(self, suffix: str = ".joblib") -> list[Path]:
-        return [path for table in filed_tables() for path in (self.root / table.__tablename__).glob(f"*{suffix}")]
+        return [path for table in self.tables for path in (self.root / table.__tablename__).glob(f"*{suffix}")]
 
     def scratch(self) -> contextlib.AbstractContextManager[Path]:
         """An empty directory, removed afterwards, or by the sweep if this process is killed."""
         return scratch.temporary(self.own_scratch)
 
-    def publish(self, db: Session, draft: Draft, row: Filed) -> None:
+    def publish(self, db: Session, draft: Draft, row: FileResource) -> None:
         """Give a draft its final name, in the transaction that writes the row."""
         path = self.path(row)
         pending = path.with_suffix(PENDING)
@@ -87,7 +87,7 @@ class Files:
         self._checked[path] = stamp_of(path)
         event.listen(db, "after_commit", lambda _: _confirm(path))
 
-    def withdraw(self, db: Session, row: Filed) -> None:
+    def withdraw(self, db: Session, row: FileResource) -> None:
         """Remove the row's file once the transaction that deletes the row has committed."""
         path = self.path(row)
         with contextlib.suppress(OSError):  # A full disk must not stand in the way of deleting.
@@ -103,7 +103,7 @@ class Files:
             else:
                 self._remove(path)
 
-    def checked(self, row: Filed) -> CheckedFile:
+    def checked(self, row: FileResource) -> CheckedFile:
         """The row's file, known to match its hash. It is hashed again only if it has been touched since."""
         path = self.path(row)
         with contextlib.suppress(FileNotFoundError):
@@ -113,7 +113,7 @@ class Files:
                 return CheckedFile(path, stamp)
         raise self._damaged(row)
 
-    def load(self, row: Filed, build: Callable[[dict[str, Any]], T]) -> T:
+    def load(self, row: FileResource, build: Callable[[dict[str, Any]], T]) -> T:
         """Return `build(state)` for the row's file, from the cache if it is there."""
         self.checked(row)  # Damage is reported now, and not left for the next start to find.
         return self._load(row, build)[0]
@@ -168,10 +168,10 @@ class Files:
             path.unlink(missing_ok=True)
             path.with_suffix(PENDING).unlink()
 
-    def _cache_key(self, row: Filed, build: object) -> tuple[Path, str | None, object]:
+    def _cache_key(self, row: FileResource, build: object) -> tuple[Path, str | None, object]:
         return self.path(row), row.sha256, build
 
-    def _read(self, row: Filed, build: Callable[[dict[str, Any]], T]) -> tuple[T, float]:
+    def _read(self, row: FileResource, build: Callable[[dict[str, Any]], T]) -> tuple[T, float]:
         """The value, and its weight in the cache: a small file weighs a fixed share, and a huge one fits alone."""
         file = self.checked(row)
         try:
@@ -183,7 +183,7 @@ class Files:
         room = self._loaded.maxsize
         return build(state), min(max(n_bytes, room // MAX_CACHED_FILES), room)
 
-    def _damaged(self, row: Filed) -> StorageError:
+    def _damaged(self, row: FileResource) -> StorageError:
         name = self.path(row).relative_to(self.root).as_posix()
         return StorageError(
             f"The file of {row.noun} {row.id} is missing or damaged, and was not loaded. "

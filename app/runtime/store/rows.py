@@ -1,19 +1,16 @@
 """Finding and deleting rows, and recording that one resource needs another."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.contracts.errors import ConflictError, NotFoundError
-from app.runtime.store.tables import Need, Resource
+from app.core.errors import InputError
+from app.runtime.store.tables import Dependency, Resource
 
 R = TypeVar("R", bound=Resource)
-
-ADVICE = {
-    "job": "Cancel the job",
-    "release": "A release keeps its model and the one before: release newer ones, or delete the release,",
-}
 
 
 def get(db: Session, table: type[R], id: str) -> R:
@@ -25,18 +22,29 @@ def get(db: Session, table: type[R], id: str) -> R:
     return row
 
 
-def need(db: Session, row: Resource, needed_ids: list[str]) -> None:
+def named_in_request(db: Session, table: type[R], id: str) -> R:
+    """A wrong ID in a body is a fault of the request (422); only one in the address is a 404."""
+    try:
+        return get(db, table, id)
+    except NotFoundError as error:
+        raise InputError(str(error)) from None
+
+
+def set_dependencies(db: Session, row: Resource, needed_ids: list[str]) -> None:
     """Record all that `row` needs now, in place of what it needed before."""
-    db.execute(sa.delete(Need).where(Need.noun == row.noun, Need.id == row.id))
-    db.add_all(Need(needed_id=needed_id, noun=row.noun, id=row.id) for needed_id in set(needed_ids))
+    db.execute(sa.delete(Dependency).where(Dependency.noun == row.noun, Dependency.id == row.id))
+    db.add_all(Dependency(needed_id=needed_id, noun=row.noun, id=row.id) for needed_id in set(needed_ids))
 
 
-def delete(db: Session, row: Resource) -> None:
-    users = db.scalars(sa.select(Need).where(Need.needed_id == row.id).order_by(Need.noun, Need.id)).all()
+def delete(db: Session, row: Resource, tables: Sequence[type[Resource]]) -> None:
+    """Delete the row, unless one in any of `tables` needs it."""
+    users = db.scalars(
+        sa.select(Dependency).where(Dependency.needed_id == row.id).order_by(Dependency.noun, Dependency.id)
+    ).all()
     if users:
         names = ", ".join(f"{user.noun} {user.id}" for user in users[:10])
         more = f" and {len(users) - 10} more" if len(users) > 10 else ""
-        advice = ADVICE.get(users[0].noun, "Delete what needs it")
+        advice = next(table.to_let_go for table in tables if table.noun == users[0].noun)
         raise ConflictError(f"The {row.noun} {row.id} is needed by {names}{more}. {advice} first.")
-    need(db, row, [])
+    set_dependencies(db, row, [])
     db.delete(row)

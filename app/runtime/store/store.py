@@ -1,7 +1,7 @@
 """The database and the data directory together: what every service function is given."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from app.contracts.errors import StorageError
@@ -9,18 +9,22 @@ from app.runtime.settings import Settings
 from app.runtime.store import rows, scratch, upgrade
 from app.runtime.store.database import SQLITE_FILE, Database, database_url
 from app.runtime.store.files import Files
-from app.runtime.store.tables import Filed, Resource
+from app.runtime.store.tables import FileResource, Resource
 
 R = TypeVar("R", bound=Resource)
 T = TypeVar("T")
 
 
 class Store(Database):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, tables: Sequence[type[Resource]]) -> None:
+        """`tables` are those of all the features."""
         super().__init__(database_url(settings))
         self.settings = settings
+        self.tables = tables
         self.process_id = scratch.new_token()
-        self.files = Files(settings.data_dir, process_id=self.process_id, max_cached_bytes=settings.max_cached_bytes)
+        self.files = Files(
+            settings.data_dir, tables, process_id=self.process_id, max_cached_bytes=settings.max_cached_bytes
+        )
         self.large_read = threading.Lock()  # Held by a request that has large sets in memory for itself alone.
 
     def open(self) -> None:
@@ -46,7 +50,7 @@ class Store(Database):
         with self.read() as db:
             return rows.get(db, table, id)
 
-    def load(self, row: Filed, build: Callable[[dict[str, Any]], T]) -> T:
+    def load(self, row: FileResource, build: Callable[[dict[str, Any]], T]) -> T:
         """Return `build(state)` for the row's file, which is checked and cached."""
         try:
             return self.files.load(row, build)
@@ -58,6 +62,6 @@ class Store(Database):
         """Delete a resource and its file, unless another needs it."""
         with self.write() as db:
             row = rows.get(db, table, id)
-            rows.delete(db, row)
-            if isinstance(row, Filed):
+            rows.delete(db, row, self.tables)
+            if isinstance(row, FileResource):
                 self.files.withdraw(db, row)

@@ -3,10 +3,14 @@
 import secrets
 import time
 from datetime import UTC, datetime
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 from sqlalchemy import JSON, BigInteger, DateTime, Dialect, MetaData, Text, TypeDecorator
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+from app.contracts.answers import timestamp
+
+T = TypeVar("T")
 
 
 class UtcTime(TypeDecorator[datetime]):
@@ -52,6 +56,7 @@ class Resource(Base):
     __abstract__ = True
     noun: ClassVar[str]
     prefix: ClassVar[str] = ""  # Of the IDs that `new` makes.
+    to_let_go: ClassVar[str] = "Delete what needs it"  # Advice, when one of these keeps another row from being deleted.
 
     id: Mapped[str] = mapped_column(primary_key=True)
     created_at: Mapped[datetime] = mapped_column(default=now)
@@ -61,8 +66,14 @@ class Resource(Base):
         """IDs sort by time, which is the order of lists."""
         return cls(id=f"{cls.prefix}_{time.time_ns() // 1000:013x}{secrets.token_hex(4)}", created_at=now(), **values)
 
+    def as_answer(self, answer: type[T]) -> T:
+        """The columns that a type of answer names, as that answer."""
+        values = {name: getattr(self, name) for name in answer.__annotations__}
+        times = {name: timestamp(value) for name, value in values.items() if isinstance(value, datetime)}
+        return answer(**values | times)
 
-class Filed(Resource):
+
+class FileResource(Resource):
     """A resource with a file, `<table name>/<id>.joblib`. The hash is null until the file is in place."""
 
     __abstract__ = True
@@ -70,7 +81,7 @@ class Filed(Resource):
     sha256: Mapped[str | None]
 
 
-class Need(Base):
+class Dependency(Base):
     """One resource needs another, which cannot be deleted meanwhile."""
 
     __tablename__ = "needs"

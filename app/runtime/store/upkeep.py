@@ -16,7 +16,6 @@ from sqlalchemy import delete, select
 
 from app.runtime.store import scratch
 from app.runtime.store.database import OUTAGES, log_failure
-from app.runtime.store.schema import filed_tables
 from app.runtime.store.store import Store
 from app.runtime.store.tables import Process, Reply, now
 
@@ -111,7 +110,7 @@ def sweep(store: Store) -> None:
     with store.write() as db:
         wanted = {
             files.path(table(id=id))
-            for table in filed_tables()
+            for table in files.tables
             for id in db.scalars(select(table.id).where(table.sha256.is_not(None)))
         }
         files.settle(wanted)

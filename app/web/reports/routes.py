@@ -6,26 +6,26 @@ from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
 from app.contracts.errors import ConflictError
-from app.features.models.service import ModelDep
+from app.features.models.routes import ModelDep
 from app.features.models.tables import ModelRow
 from app.features.studies.tables import Study
 from app.runtime.http.deps import RoleDep, StoreDep
-from app.runtime.http.lanes import IN_TURN
+from app.runtime.http.lanes import IN_LARGE_LANE
 from app.web.pages import page
 
 models = APIRouter(prefix="/v1/models", tags=["reports"])
 studies = APIRouter(prefix="/v1/studies", tags=["reports"])
 
-REPORT: dict[str, Any] = {"response_class": HTMLResponse, "dependencies": [IN_TURN]}
+REPORT: dict[str, Any] = {"response_class": HTMLResponse, "dependencies": [IN_LARGE_LANE]}
 
 
 @models.get("/{id}/report", **REPORT)
-def read_model_report(id: str, model: ModelDep, store: StoreDep, role: RoleDep) -> Response:
+def read_model_report(id: str, loaded: ModelDep, store: StoreDep, role: RoleDep) -> Response:
     """A page for a breeder: a verdict, then plots. It is one file, which can be saved and sent on."""
     from app.web.reports.model_report import model_report
 
     row = store.get(ModelRow, id)
-    return page("model_report.html", row=row, **model_report(row, model, role))
+    return page("model_report.html", row=row, **model_report(row, loaded.model, role))
 
 
 @studies.get("/{id}/report", **REPORT)

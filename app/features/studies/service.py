@@ -1,0 +1,31 @@
+"""Starting studies and reading their results."""
+
+from typing import cast
+
+from app.contracts.jobs import Accepted
+from app.contracts.models import StudyRead
+from app.contracts.roles import Role
+from app.core.training.warm import warm_up
+from app.features.models.inputs import check_request, find_inputs
+from app.features.models.notices import summary_for
+from app.features.studies.schemas import StudyCreate
+from app.features.studies.tables import Study
+from app.features.studies.task import run_study_task
+from app.runtime.jobs.kinds import JobKind
+from app.runtime.jobs.queue import Queue
+from app.runtime.jobs.service import describe_product, submit
+from app.runtime.store.replies import Idempotency
+
+STUDY = JobKind(Study, find_inputs, run_study_task, warm_up)
+
+
+def start_study(queue: Queue, request: StudyCreate, *, idempotency: Idempotency | None = None) -> Accepted:
+    check_request(queue.store, request)
+    return submit(queue, STUDY, request, name=request.name, idempotency=idempotency)
+
+
+def describe_study(row: Study) -> StudyRead:
+    """Studies are for train keys only."""
+    asked = {name: row.request[name] for name in ("trait", "method", "kind") if name in row.request}
+    found = summary_for(Role.TRAIN, row.summary) if row.summary else {"results": [], "warnings": []}
+    return cast(StudyRead, {**asked, **found, **describe_product(row, Role.TRAIN)})
