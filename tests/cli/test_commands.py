@@ -153,6 +153,11 @@ def test_a_table_shows_control_characters_as_text(capsys):
     assert capsys.readouterr().out == "id                 gebv\na\\x1b[2J\\n[red]   0.500\nb                -0.010\n"
 
 
+def test_a_table_cuts_no_cell_short_and_aligns_wide_letters(capsys):
+    print_table([{"id": "牛:cow:", "note": "x" * 300}, {"id": "b", "note": "y" * 300}], ["id", "note"])
+    assert capsys.readouterr().out.splitlines()[1:] == [f"牛:cow:  {'x' * 300}", f"b        {'y' * 300}"]
+
+
 def test_the_commands_load_neither_the_science_nor_the_server(run):
     log = run("rank gain calves.csv -o ranked.xlsx", PYTHONPROFILEIMPORTTIME="1").stderr
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in log.splitlines()}

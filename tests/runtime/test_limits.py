@@ -26,6 +26,12 @@ def test_the_readers_obey_the_settings(make_client, herd, setting, words):
     assert response.status_code in (413, 422) and words in response.json()["detail"]
 
 
+def test_a_file_name_is_read_as_utf8_and_one_that_is_not_does_no_harm(client, herd):
+    for name, shown in [("kø.csv".encode(), "kø.csv"), ("kø.csv".encode("cp1252"), "k\ufffd.csv")]:
+        body = PART.replace(b"g.csv", name) + genotypes_csv(herd.genotypes) + b"\r\n--x--\r\n"
+        assert ok(client.post("/v1/genotypes", content=body, headers=FORM))["name"] == shown
+
+
 def test_json_is_limited_in_size_and_depth(make_client, herd):
     client = make_client(max_json_bytes=2_000_000)
     predictions = f"/v1/models/{train(client, upload_herd(client, herd))}/predictions"

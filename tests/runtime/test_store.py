@@ -15,7 +15,7 @@ from app.features.datasets.tables import GenotypeSet
 from app.runtime.settings import Settings
 from app.runtime.store import backup
 from app.runtime.store.store import Store
-from app.runtime.store.tables import Base
+from app.runtime.store.tables import Base, Resource
 from tests.harness import gebvs, ok, train, upload, upload_herd
 
 
@@ -30,6 +30,11 @@ def test_the_migrations_make_the_tables_and_can_run_again(tmp_path, database_url
     with store.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
     store.close()
+
+
+def test_every_features_table_is_registered():
+    declared = {mapper.class_ for mapper in Base.registry.mappers if issubclass(mapper.class_, Resource)}
+    assert declared == set(TABLES)
 
 
 def test_data_from_a_newer_version_is_refused_by_name(make_client, database_url):

@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from tests.harness import ok, train
+from tests.harness import Server, finish, gebvs, ok, train
 from tests.runtime.store_directory import DIRECTORIES
 
 
@@ -24,6 +24,19 @@ def test_a_stored_directory_opens_whole_and_predicts_the_same(archive, tmp_path,
     for path, before in expected["predictions"].items():
         assert_kept(before, ok(client.post(path, json=expected["calves"])), path)
     train(client, expected["data"])
+
+
+def test_jobs_that_0_1_0_queued_are_run(tmp_path):
+    """0.1.0, with no worker, trained a GBLUP on a simulated herd, then queued the same request and a study."""
+    shutil.unpack_archive(DIRECTORIES.with_name("queued-by-0.1.0.zip"), tmp_path / "data")
+    with Server(tmp_path / "data") as server:
+        client = server.client
+        jobs = [finish(client, job["id"]) for job in ok(client.get("/v1/jobs"))["items"]]
+        assert [(job["status"], job["interruptions"]) for job in jobs] == [("succeeded", 0)] * 3
+        new, old = ok(client.get("/v1/models"))["items"]
+        body = {"genotypes": old["request"]["genotypes"][0]}
+        now, before = (gebvs(client.post(f"/v1/models/{model['id']}/predictions", json=body)) for model in (new, old))
+    assert now == pytest.approx(before, abs=1e-3)
 
 
 def assert_kept(before, now, place):
