@@ -133,12 +133,18 @@ def train(
 
 
 def describe_model(model: "ModelRead", url: str) -> None:
+    from app.contracts.summaries import RIVAL_NAMES, ModelSummary
+
+    summary = ModelSummary.model_validate(model)
     accuracy = "not validated"
-    if found := model["validation"]:
-        accuracy = "r = {:.3f} (95% interval {:.3f} to {:.3f})".format(found["correlation"], *found["interval"])
-        for key, name in {"gblup": "GBLUP", "base": "its base learner"}.items():
-            accuracy += f", {name} {found[key]['correlation']:.3f}" if key in found and key != model["method"] else ""
-    say(f"{model['trait']} by {model['method']}: {accuracy}; heritability {model['heritability']:.2f}.")
+    if summary.validation:
+        judged = summary.validation.judged
+        low, high = judged.interval
+        where = " within populations" if summary.validation.within_populations else ""
+        accuracy = f"r = {judged.correlation:.3f}{where} (95% interval {low:.3f} to {high:.3f})"
+    for key, rival in summary.rivals.items():
+        accuracy += f", {RIVAL_NAMES[key]} {rival.correlation:.3f}"
+    say(f"{summary.trait} by {summary.method}: {accuracy}; heritability {summary.heritability:.2f}.")
     warn(model["warnings"])
     say(f"Report: {url}/v1/models/{model['id']}/report")
 

@@ -31,7 +31,10 @@ class ReleaseRead(TypedDict):
 
 
 class Side(TypedDict):
-    """One model, its validation correlation, and the mean and standard deviation of its GEBVs for these animals."""
+    """One model, and the mean and standard deviation of its GEBVs for these animals.
+
+    `correlation` is from its validation, and is within populations where its reference has several.
+    """
 
     model: str
     correlation: float | None

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.contracts.notices import Notice
+from app.contracts.notices import CANNOT_RANK, Notice
 
 T = TypeVar("T")
 
@@ -14,6 +14,8 @@ Interval = tuple[float, float]  # 95%.
 Predicts = Literal["additive", "total_genetic"]
 Better = Literal["higher", "lower"]
 Variance = Annotated[float, Field(gt=0, lt=1e30)]
+
+RIVAL_NAMES = {"gblup": "GBLUP", "base": "its base learner", "without_helpers": "itself without helpers"}
 
 
 class Accuracy(BaseModel):
@@ -116,6 +118,18 @@ class ModelSummary(BaseModel):
     validation: Validation | None
     details: dict[str, Any] = Field(description="What the method chose.")
     notices: list[Notice]
+
+    @property
+    def rivals(self) -> dict[str, Rival]:
+        """What the model is judged against, by the keys of `RIVAL_NAMES`. GBLUP is no rival to itself."""
+        rivals = self.validation.judged.rivals if self.validation else {}
+        if rivals and self.method == "gblup" and rivals["gblup"].gain == 0:
+            del rivals["gblup"]
+        return rivals
+
+    @property
+    def cannot_rank(self) -> bool:
+        return any(notice.code == CANNOT_RANK for notice in self.notices)
 
 
 class StudyRow(BaseModel):

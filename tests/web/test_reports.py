@@ -4,15 +4,49 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.core.genotypes.sets import Markers
+from app.cli.training import describe_model
+from app.contracts.summaries import AnimalCounts, ModelSummary, StudyRow, StudySummary, Validation
+from app.core.genotypes import packed
+from app.core.genotypes.sets import Genotypes, Markers
+from app.core.simulation import simulate_herd
 from app.web.reports import model_plots, study_plots
 from app.web.reports.figures import data_url
 from app.web.reports.model_verdict import model_verdict
 from app.web.reports.study_verdict import study_verdict
-from tests.harness import ok, refusal, train, upload, upload_herd
+from tests.harness import calls_of, ok, refusal, train, upload, upload_herd
 
 QUICK = {"validation": {"folds": 2}}
 REQUEST = {"validation": {"scheme": "kfold"}, "weight": None, "random": []}
+
+
+def compared(r, gain, slope=0.7):
+    own = {"correlation": r, "interval": [r - 0.1, r + 0.1], "mse": 1, "mse_interval": [0.9, 1.1]}
+    own |= {"slope": slope, "slope_interval": [slope - 0.1, slope + 0.1]}
+    return own | {"gblup": own | {"gain": gain, "gain_interval": [gain - 0.02, gain + 0.02]}}
+
+
+def model_summary(validation):
+    return ModelSummary.model_construct(
+        trait="gain",
+        method="rkhs",
+        predicts="additive",
+        better=None,
+        animals=AnimalCounts(phenotyped=500, unphenotyped=0, excluded=0),
+        records=500,
+        heritability=0.49,
+        validation=Validation(scheme="kfold", folds=[], **validation),
+        notices=[],
+    )
+
+
+def study_row(r, **fields):
+    zeros = {name: 0 for name, field in StudyRow.model_fields.items() if field.is_required()}
+    return StudyRow(**zeros | {"correlation": r, "correlation_low": r - 0.1, "correlation_high": r + 0.1} | fields)
+
+
+def study_summary(rows, **fields):
+    animals = {"phenotyped": 500, "tested": 500}
+    return StudySummary(trait="gain", animals=animals, markers=100, results=rows, notices=[], **fields)
 
 
 def report(client, id, path="/v1/models"):
@@ -105,32 +139,68 @@ def test_each_study_has_a_report(client, herd, fields, first):
 )
 def test_only_an_interval_that_excludes_zero_is_beyond_noise(gain, words, tone, ending, headline):
     low, high = gain - 0.02, gain + 0.02
-    validation = {"correlation": 0.5, "interval": [0.4, 0.6], "slope": 0.7, "slope_interval": [0.6, 0.8]}
-    summary = {"trait": "gain", "better": None, "predicts": "additive", "method": "rkhs", "warnings": []}
-    summary |= {"heritability": 0.49, "records": 500, "animals": {"phenotyped": 500}}
-    summary["validation"] = validation | {"gblup": {"gain": gain, "gain_interval": [low, high]}}
+    summary = model_summary(compared(0.5, gain))
     verdict = model_verdict(summary, REQUEST)
     assert words in verdict.findings[1] and verdict.tone == tone and verdict.headline.endswith(ending)
     assert "only about 0.70" in verdict.findings[0] and "GEBVs are larger" in verdict.cautions[-1]
     assert "only about" not in model_verdict(summary, REQUEST | {"weight": "weeks"}).findings[0]
 
-    row = {"method": "rkhs", "predicts": "additive", "gain": gain, "gain_low": low, "gain_high": high}
-    row |= {"correlation": 0.5, "correlation_low": 0.4, "gblup_correlation": 0.5 - gain}
-    verdict = study_verdict(summary | {"results": [row]}, REQUEST | {"kind": "comparison"})
+    gains = {"gain": gain, "gain_low": low, "gain_high": high, "gblup_correlation": 0.5 - gain}
+    row = study_row(0.5, method="rkhs", predicts="additive", **gains)
+    verdict = study_verdict(study_summary([row]), REQUEST | {"kind": "comparison"})
     assert verdict.headline.startswith(headline) and words in verdict.findings[1]
 
 
-@pytest.mark.parametrize(("last", "words"), [(0.5, "still rising at 400"), (0.42, "no clear gain from measuring more")])
-def test_a_learning_curve_says_whether_to_measure_more(last, words):
-    rows = [
-        {"size": size, "correlation": r, "correlation_low": r - 0.05, "correlation_high": r + 0.05, "gain": 0}
-        for size, r in [(400, last), (50, 0.1), (200, 0.4)]
-    ]
-    assert words in study_verdict({"results": rows, "warnings": []}, REQUEST | {"kind": "learning_curve"}).headline
+def test_with_several_populations_the_verdict_rests_on_r_within_them():
+    within = compared(0.15, gain=-0.03, slope=1) | {"populations": [250, 250]}
+    verdict = model_verdict(model_summary(compared(0.76, gain=0.03) | {"within_populations": within}), REQUEST)
+    assert verdict.headline == (
+        "This model only weakly ranks animals for gain (r = 0.15 within populations), and GBLUP does better."
+    )
+    assert "r = 0.15" in verdict.findings[0] and "r = 0.76" in verdict.findings[0]
+    assert "less accurate" in verdict.findings[1] and "slope" not in " ".join(verdict.cautions)
+
+
+def test_two_breeds_show_r_within_them_wherever_r_is_shown(client, capsys):
+    breeds = [simulate_herd(100, 400, seed=seed, h2=0.6, n_genes=40) for seed in (1, 2)]
+    calls = packed.pack(np.vstack([calls_of(breed.genotypes) for breed in breeds]))
+    genotypes = Genotypes(np.arange(200).astype(str), breeds[0].genotypes.markers, calls)
+    records = np.concatenate([breeds[0].phenotypes, breeds[1].phenotypes + 5])
+    data = upload_herd(client, replace(breeds[0], genotypes=genotypes, phenotypes=records))
+    id = train(client, data, better="higher")
+    model = ok(client.get(f"/v1/models/{id}"))
+    r = model["validation"]["within_populations"]["correlation"]
+    assert r < model["validation"]["correlation"] - 0.2
+
+    assert f"<dt>r within populations</dt><dd>{r:.2f}" in report(client, id)[0]
+    assert f"{r:.2f} within populations" in client.get("/").text
+    sides = ok(client.post("/v1/comparisons", json={"genotypes": data["genotypes"][0], "old": id, "new": id}))
+    assert sides["new"]["correlation"] == r
+    describe_model(model, "")
+    assert f"r = {r:.3f} within populations" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("interval", "words"), [((0.01, 0.07), "still rising at 400"), ((-0.01, 0.09), "cannot tell"), (None, "again")]
+)
+def test_a_learning_curve_is_judged_by_its_paired_difference(interval, words):
+    """The sizes' own intervals overlap widely."""
+    rows = [study_row(r, size=size) for size, r in [(400, 0.195), (100, 0.111), (200, 0.153)]]
+    growth = interval and {"smaller": 200, "larger": 400, "change": 0.042, "interval": interval}
+    verdict = study_verdict(study_summary(rows, growth=growth), REQUEST | {"kind": "learning_curve"})
+    assert words in verdict.headline and ("by +0.042 (95% interval" in verdict.findings[-1]) == bool(interval)
+
+
+def test_a_self_training_verdict_names_its_base_and_gives_ratios_in_full():
+    row = study_row(0.3, size=200, pseudo_labelled=50, ratio=0.25)
+    best = row.model_dump() | {"ratio_low": 0.25, "ratio_high": 0.5}
+    summary = study_summary([row], base="svr", best=[best])
+    (finding,) = study_verdict(summary, REQUEST | {"kind": "self_training"}).findings
+    assert "a ratio of 0.25" in finding and "0.25 to 0.50" in finding and "its base learner, svr" in finding
 
 
 def test_plots_put_values_in_order_and_take_labels_as_text():
-    rows = [{"size": n, "gain": 0} | {f"mse{end}": 1 / n for end in ("", "_low", "_high")} for n in (50, 10, 20)]
+    rows = [study_row(0.3, size=n, mse=1 / n) for n in (50, 10, 20)]
     assert study_plots.learning_curve(rows, "mse").axes[0].lines[0].get_xydata().tolist() == [
         [10, 0.1],
         [20, 0.05],

@@ -6,7 +6,9 @@ from typing import Any, cast
 from app.contracts.errors import ConflictError
 from app.contracts.jobs import Accepted
 from app.contracts.models import ModelRead
+from app.contracts.notices import readable
 from app.contracts.roles import Role
+from app.contracts.summaries import ModelSummary
 from app.core.scoring.model import Model
 from app.core.training.warm import warm_up
 from app.features.models.inputs import check_request, find_inputs
@@ -30,7 +32,7 @@ class LoadedModel:
 
     name: str
     id: str
-    summary: dict[str, Any]
+    summary: ModelSummary
     request: dict[str, Any]
     model: Model
 
@@ -43,7 +45,10 @@ def train_model(queue: Queue, request: ModelCreate, *, idempotency: Idempotency 
 def describe_model(row: ModelRow, role: Role) -> ModelRead:
     blank = dict.fromkeys(ModelRead.__annotations__)
     asked = {"trait": row.request["trait"], "method": row.request["method"], "warnings": []}
-    found = summary_for(role, row.summary) if row.summary else {}
+    found = {}
+    if row.summary is not None:
+        summary = summary_for(role, row.read_summary(with_effects=True))
+        found = summary.model_dump(mode="json") | {"warnings": readable(summary.notices, role)}
     return cast(ModelRead, {**blank, **asked, **found, **describe_product(row, role)})
 
 
@@ -52,7 +57,7 @@ def load_model(store: Store, row: ModelRow, *, name: str | None = None) -> Loade
     if row.summary is None:
         advice = f"Wait for job {row.job_id}." if row.status in UNFINISHED else "Train another."
         raise ConflictError(f"The model {row.id} cannot be used: its status is {row.status}. {advice}")
-    return LoadedModel(name or row.id, row.id, row.summary, row.request, store.load(row, Model.from_state))
+    return LoadedModel(name or row.id, row.id, row.read_summary(), row.request, store.load(row, Model.from_state))
 
 
 def effect_rows(model: Model) -> list[dict[str, Any]]:

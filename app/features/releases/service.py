@@ -8,13 +8,14 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.contracts.errors import ConflictError
-from app.contracts.notices import CANNOT_RANK
+from app.contracts.notices import CANNOT_RANK, readable
 from app.contracts.releases import ReleaseRead
 from app.contracts.roles import Role
+from app.contracts.summaries import ModelSummary
 from app.core.errors import InputError
 from app.core.genotypes import packed
 from app.core.genotypes.sets import Genotypes
-from app.features.models.notices import notices_of, summary_for
+from app.features.models.notices import summary_for
 from app.features.models.service import LoadedModel, load_model
 from app.features.models.tables import ModelRow
 from app.features.releases.tables import Release
@@ -93,7 +94,7 @@ def describe_release(store: Store, release: Release, role: Role) -> ReleaseRead:
 
 
 def _describe(db: Session, release: Release, role: Role) -> ReleaseRead:
-    summary = summary_for(role, rows.get(db, ModelRow, release.model).summary or {})
+    summary = summary_for(role, rows.get(db, ModelRow, release.model).read_summary())
     before = db.get(ModelRow, release.history[-2]["model"]) if len(release.history) > 1 else None
     history: Any = release.history
     return {
@@ -101,29 +102,30 @@ def _describe(db: Session, release: Release, role: Role) -> ReleaseRead:
         "name": release.id,
         "model": release.model,
         "previous": release.previous,
-        "trait": summary["trait"],
-        "better": summary["better"],
-        "predicts": summary["predicts"],
+        "trait": summary.trait,
+        "better": summary.better,
+        "predicts": summary.predicts,
         "history": history,
-        "warnings": (differences(before.summary or {}, summary) if before else []) + summary["warnings"],
+        "warnings": (differences(before.read_summary(), summary) if before else []) + readable(summary.notices, role),
     }
 
 
-def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+def differences(old: ModelSummary, new: ModelSummary) -> list[str]:
     """Say where two models' GEBVs do not mean the same thing."""
+    fields = [
+        ("trait", old.trait, new.trait, "their GEBVs may not measure the same thing"),
+        ("better", old.better, new.better, "check which way rankings run"),
+        ("predicts", old.predicts, new.predicts, "only additive values are passed on to offspring"),
+    ]
     return [
-        f"`{key}` was {old[key] or 'not stated'} and is {new[key] or 'not stated'} in the new model: {outcome}."
-        for key, outcome in {
-            "trait": "their GEBVs may not measure the same thing",
-            "better": "check which way rankings run",
-            "predicts": "only additive values are passed on to offspring",
-        }.items()
-        if old[key] != new[key]
+        f"`{name}` was {before or 'not stated'} and is {after or 'not stated'} in the new model: {outcome}."
+        for name, before, after, outcome in fields
+        if before != after
     ]
 
 
 def _check_fit(row: ModelRow, *, force: bool) -> None:
-    against = [notice.text for notice in notices_of(row.summary or {}) if notice.code == CANNOT_RANK]
+    against = [notice.text for notice in row.read_summary().notices if notice.code == CANNOT_RANK]
     if against and not force:
         raise ConflictError(
             f"Nothing was switched to {row.id}. {' '.join(against)} To release it all the same, set `force` to true; "

@@ -34,7 +34,7 @@ def compare(store: Store, request: ComparisonCreate) -> Comparison:
         )
     warnings = differences(old.summary, new.summary)
     warnings += [f"{loaded.name}: {text}" for loaded in (old, new) for text in gebv_warnings(loaded.summary)]
-    better = request.better or new.summary["better"] or old.summary["better"]
+    better = request.better or new.summary.better or old.summary.better
     if better is None:
         warnings.append("Neither model says which end is good, so the highest GEBVs count as the top. Give `better`.")
     if len(animals) < FEW_ANIMALS:
@@ -70,5 +70,6 @@ def compare(store: Store, request: ComparisonCreate) -> Comparison:
 
 
 def _side(loaded: LoadedModel, gebvs: np.ndarray) -> Side:
-    correlation = (loaded.summary["validation"] or {}).get("correlation")
+    validation = loaded.summary.validation
+    correlation = validation.judged.correlation if validation else None
     return {"model": loaded.id, "correlation": correlation, "mean": float(gebvs.mean()), "sd": float(gebvs.std(ddof=1))}

@@ -16,7 +16,7 @@ REFERENCE_SAMPLE = 1000  # Leaves an index's percentile a standard error of at m
 
 def of_trait(loaded: LoadedModel, weight: float, gebvs: np.ndarray) -> np.ndarray:
     """The reference is the model's measured animals."""
-    if weight < 0 or (weight == 0 and loaded.summary["better"] == "lower"):
+    if weight < 0 or (weight == 0 and loaded.summary.better == "lower"):
         return 100 - loaded.model.percentiles(np.nextafter(gebvs, np.inf))  # An equal is not beaten.
     return loaded.model.percentiles(gebvs)
 

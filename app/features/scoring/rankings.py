@@ -29,10 +29,10 @@ def load_index(store: Store, goal: Goal) -> Index:
     if goal.release is None:
         return [(load_named(store, name), weight) for name, weight in (goal.weights or {}).items()]
     loaded = load_named(store, goal.release)
-    better = goal.better or loaded.summary["better"]
+    better = goal.better or loaded.summary.better
     if better is None:
         raise InputError(
-            f"The model of {loaded.name!r} does not say which end of {loaded.summary['trait']!r} is good. "
+            f"The model of {loaded.name!r} does not say which end of {loaded.summary.trait!r} is good. "
             "Give `better` as higher or lower, here or when you train."
         )
     return [(loaded, sign_of(better))]
@@ -85,9 +85,9 @@ def rank(store: Store, index: Index, animals: AnimalsToScore, *, top: int | None
 def _direction(index: Index) -> str:
     if len(index) == 1:
         loaded, weight = index[0]
-        return f"{'Highest' if weight > 0 else 'Lowest'} {loaded.summary['trait']} first."
+        return f"{'Highest' if weight > 0 else 'Lowest'} {loaded.summary.trait} first."
     terms = " ".join(f"{'-' if weight < 0 else '+'} {abs(weight):g} * {loaded.name}" for loaded, weight in index)
-    favoured = ", ".join(f"{'higher' if w > 0 else 'lower'} {loaded.summary['trait']}" for loaded, w in index if w)
+    favoured = ", ".join(f"{'higher' if w > 0 else 'lower'} {loaded.summary.trait}" for loaded, w in index if w)
     return f"Highest index first, where index = {terms.removeprefix('+ ')}. It favours {favoured}."
 
 
@@ -95,21 +95,21 @@ def _term(loaded: LoadedModel, weight: float) -> IndexTrait:
     return {
         "release": loaded.name,
         "model": loaded.id,
-        "trait": loaded.summary["trait"],
-        "better": loaded.summary["better"],
-        "predicts": loaded.summary["predicts"],
+        "trait": loaded.summary.trait,
+        "better": loaded.summary.better,
+        "predicts": loaded.summary.predicts,
         "weight": weight,
     }
 
 
 def _warnings(loaded: LoadedModel, weight: float) -> list[str]:
-    better = loaded.summary["better"]
-    trait = loaded.summary["trait"]
+    better = loaded.summary.better
+    trait = loaded.summary.trait
     warnings = []
     if better and weight * sign_of(better) < 0:
         opposite = "higher" if weight > 0 else "lower"
         warnings.append(f"{better.title()} {trait} is better, but this ranking favours {opposite}. Check the sign.")
-    if loaded.summary["predicts"] != "additive":
+    if loaded.summary.predicts != "additive":
         warnings.append("It predicts an animal's own performance, part of which offspring do not inherit.")
     warnings += gebv_warnings(loaded.summary)
     return [f"{loaded.name}: {warning}" for warning in warnings]

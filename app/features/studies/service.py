@@ -1,13 +1,13 @@
 """Starting studies and reading their results."""
 
-from typing import cast
+from typing import Any, cast
 
 from app.contracts.jobs import Accepted
 from app.contracts.models import StudyRead
+from app.contracts.notices import readable
 from app.contracts.roles import Role
 from app.core.training.warm import warm_up
 from app.features.models.inputs import check_request, find_inputs
-from app.features.models.notices import summary_for
 from app.features.studies.schemas import StudyCreate
 from app.features.studies.tables import Study
 from app.features.studies.task import run_study_task
@@ -27,5 +27,8 @@ def start_study(queue: Queue, request: StudyCreate, *, idempotency: Idempotency 
 def describe_study(row: Study) -> StudyRead:
     """Studies are for train keys only."""
     asked = {name: row.request[name] for name in ("trait", "method", "kind") if name in row.request}
-    found = summary_for(Role.TRAIN, row.summary) if row.summary else {"results": [], "warnings": []}
+    found: dict[str, Any] = {"results": [], "warnings": []}
+    if row.summary is not None:
+        summary = row.read_summary()
+        found = summary.model_dump(mode="json") | {"warnings": readable(summary.notices, Role.TRAIN)}
     return cast(StudyRead, {**asked, **found, **describe_product(row, Role.TRAIN)})

@@ -1,12 +1,13 @@
 """Plots of one model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from app.contracts.summaries import RIVAL_NAMES, FoldAccuracy
 from app.core.genotypes.sets import Markers
 from app.web.reports.figures import COLOURS, GREEN, GREY, ORANGE, canvas, label, legend, rows_canvas
 
@@ -29,16 +30,17 @@ def predicted_against_observed(predicted: np.ndarray, observed: np.ndarray) -> F
     return figure
 
 
-def accuracy_by_fold(folds: list[dict[str, Any]], method: str, rivals: dict[str, str]) -> Figure:
-    """`rivals` maps the keys of other results in a fold to their names."""
+def accuracy_by_fold(folds: list[FoldAccuracy], method: str, rivals: Iterable[str]) -> Figure:
+    """`rivals` are keys of `RIVAL_NAMES`."""
     figure, axes = canvas("Fold", "Correlation, r")
-    series = {method: folds} | {name: [fold[key] for fold in folds] for key, name in rivals.items()}
+    series = {method: folds} | {RIVAL_NAMES[key]: [getattr(fold, key) for fold in folds] for key in rivals}
+    x = np.arange(len(folds))
+    width = 0.76 / len(series)
     for k, (name, scores) in enumerate(series.items()):
-        x, width = np.arange(len(folds)), 0.76 / len(series)
-        heights = [score["correlation"] for score in scores]
+        heights = [score.correlation for score in scores]
         axes.bar(x + (k + 0.5) * width - 0.38, heights, width, color=COLOURS[k], label=name)
     ticks = range(0, len(folds), -(-len(folds) // MAX_TICKS))
-    names = [label(folds[k]["fold"]) for k in ticks]
+    names = [label(folds[k].fold) for k in ticks]
     axes.set_xticks(ticks, names, rotation=60 if sum(map(len, names)) > 36 else 0)
     axes.set_xlim(min(-0.6, len(folds) / 2 - 2), max(len(folds) - 0.4, len(folds) / 2 + 1))
     axes.set_ylim(top=max(axes.get_ylim()[1], 0.5))  # Or a small r would fill the plot as a large one does.
@@ -70,8 +72,10 @@ def self_training_curve(curve: list[dict[str, Any]], chosen: int) -> Figure:
 
 def marker_effects(markers: Markers, effects: np.ndarray) -> Figure:
     """Markers in map order, evenly spaced. Of a dense chip, the largest effects and a sample of the rest are drawn."""
-    n, sizes = len(markers), abs(effects)
-    names, groups = np.array([""]), np.zeros(n, int)
+    n = len(markers)
+    sizes = abs(effects)
+    names = np.array([""])
+    groups = np.zeros(n, int)
     if markers.chromosomes is not None:
         names, groups = np.unique(markers.chromosomes, return_inverse=True)
     natural = np.lexsort((names, np.char.str_len(names), ~np.char.isdigit(np.char.lstrip(names, "CcHhRr"))))
@@ -88,7 +92,8 @@ def marker_effects(markers: Markers, effects: np.ndarray) -> Figure:
     peaks = np.argsort(-sizes)[:N_PEAKS]
     axes.scatter(peaks, sizes[peaks], s=14, color=ORANGE, zorder=3)
     if len(names) > 1:
-        counts, ticks = np.bincount(groups), dict[float, str]()
+        counts = np.bincount(groups)
+        ticks: dict[float, str] = {}
         for name, middle in zip(names.tolist(), np.cumsum(counts) - counts / 2, strict=True):
             if middle - next(reversed(ticks), -n) > n * min(len(name) + 1, 7) / 45:
                 ticks[middle] = label(name, 6)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from app.contracts.roles import Role
+from app.contracts.summaries import ModelSummary, Validation
 from app.core.scoring.model import Model
 from app.features.models.notices import summary_for
-from app.runtime.jobs.tables import Product
+from app.features.models.tables import ModelRow
 from app.web.reports import model_plots
 from app.web.reports.figures import Plot, drawn
-from app.web.reports.model_verdict import model_verdict, rivals, unfit
-from app.web.reports.verdicts import Figures
+from app.web.reports.model_verdict import model_verdict
 
 MIN_IN_A_TENTH = 10  # The mean of fewer animals is mostly noise.
 REASONS = {
@@ -22,26 +22,29 @@ REASONS = {
     "maf": "rare allele",
     "hardy_weinberg": "Hardy-Weinberg",
 }
-SERIES = {"gblup": "GBLUP", "base": "base learner", "without_helpers": "without helpers"}
 
 
-def model_report(row: Product, model: Model, role: Role) -> dict[str, Any]:
+def model_report(row: ModelRow, model: Model, role: Role) -> dict[str, Any]:
     """A predict key gets no more here than the API gives it: no animal's name, and no marker's effect."""
-    summary = summary_for(role, row.summary or {})
-    overview = model.overview()
+    summary = summary_for(role, row.read_summary(with_effects=True))
     in_full = role.includes(Role.TRAIN)
+    overview = model.overview()
+    plots = []
     tenths = None
-    plots = chain(
-        _method_plots(summary), _marker_plots(summary, model) if in_full else (), _herd_plots(summary, overview)
-    )
-    if summary["validation"]:
-        held_out = _within_folds(overview, "predicted"), _within_folds(overview, "observed")
-        plots, tenths = chain(_validation_plots(summary, *held_out), plots), _tenths(*held_out)
+    if summary.validation:
+        predicted = _within_folds(overview, "predicted")
+        observed = _within_folds(overview, "observed")
+        tenths = _tenths(predicted, observed)
+        plots.append(_validation_plots(summary, summary.validation, predicted, observed))
+    plots.append(_method_plots(summary))
+    if in_full:
+        plots.append(_marker_plots(summary, model))
+    plots.append(_herd_plots(summary, overview))
     return {
         "summary": summary,
         "in_full": in_full,
         "verdict": model_verdict(summary, row.request, tenths),
-        "plots": drawn(plots),
+        "plots": drawn(chain.from_iterable(plots)),
         "removed": _removed(summary),
         "excluded_animals": [item for item in model.excluded if item["kind"] == "animal"] if in_full else [],
     }
@@ -49,38 +52,43 @@ def model_report(row: Product, model: Model, role: Role) -> dict[str, Any]:
 
 def _within_folds(overview: dict[str, np.ndarray], name: str) -> np.ndarray:
     """Less each fold's mean, since r is taken within folds and each fold's model has a mean of its own."""
-    values, fold = overview[name], overview["fold"]
+    values = overview[name]
+    fold = overview["fold"]
     return values - (np.bincount(fold, values) / np.bincount(fold))[fold]
 
 
 def _tenths(predicted: np.ndarray, observed: np.ndarray) -> tuple[float, float] | None:
-    n, in_order = len(observed) // 10, observed[np.argsort(predicted)]
+    n = len(observed) // 10
+    in_order = observed[np.argsort(predicted)]
     return (in_order[:n].mean(), in_order[-n:].mean()) if n >= MIN_IN_A_TENTH else None
 
 
-def _removed(summary: Figures) -> dict[str, int]:
+def _removed(summary: ModelSummary) -> dict[str, int]:
     return {
         f"{kind.title()}: {REASONS.get(reason, reason)}": count
         for kind in ("animals", "markers")
-        for reason, count in summary["qc"][f"{kind}_removed"].items()
+        for reason, count in summary.qc[f"{kind}_removed"].items()
     }
 
 
-def _validation_plots(summary: Figures, predicted: np.ndarray, observed: np.ndarray) -> Iterator[Plot]:
-    validation = summary["validation"]
-    caption = "A point is an animal, predicted without its record. 0 is the mean of its fold."
-    if not unfit(summary):
-        caption += f" The slope is {validation['slope']:.2f}; at 1, predicted differences come true on average."
+def _validation_plots(
+    summary: ModelSummary, validation: Validation, predicted: np.ndarray, observed: np.ndarray
+) -> Iterator[Plot]:
+    zero = "its population in its fold" if validation.within_populations else "its fold"
+    caption = f"A point is an animal, predicted without its record. 0 is the mean of {zero}."
+    if not summary.cannot_rank:
+        caption += f" The slope is {validation.judged.slope:.2f}; at 1, predicted differences come true on average."
     yield "Predicted against observed", caption, model_plots.predicted_against_observed(predicted, observed)
-    yield (
-        "Accuracy by fold and method",
-        "Each fold was predicted from other animals' records. Small folds differ a good deal by chance.",
-        model_plots.accuracy_by_fold(validation["folds"], summary["method"], {k: SERIES[k] for k in rivals(summary)}),
-    )
+
+    caption = "Each fold was predicted from other animals' records. Small folds differ a good deal by chance."
+    if validation.within_populations:
+        caption += " These figures are over all populations, unlike the verdict's."
+    figure = model_plots.accuracy_by_fold(validation.folds, summary.method, summary.rivals)
+    yield "Accuracy by fold and method", caption, figure
 
 
-def _method_plots(summary: Figures) -> Iterator[Plot]:
-    details = summary["details"]
+def _method_plots(summary: ModelSummary) -> Iterator[Plot]:
+    details = summary.details
     if details.get("weights"):
         caption = "The model is this weighted sum of learners."
         yield "Stack weights", caption, model_plots.bars(details["weights"], "Weight", "{:.2f}")
@@ -92,8 +100,8 @@ def _method_plots(summary: Figures) -> Iterator[Plot]:
         )
 
 
-def _marker_plots(summary: Figures, model: Model) -> Iterator[Plot]:
-    if (effects := model.marker_effects()) and not unfit(summary):
+def _marker_plots(summary: ModelSummary, model: Model) -> Iterator[Plot]:
+    if (effects := model.marker_effects()) and not summary.cannot_rank:
         markers, sizes = effects
         largest = ", ".join(markers.names[np.argsort(-abs(sizes))[: model_plots.N_PEAKS]])
         yield (
@@ -104,11 +112,13 @@ def _marker_plots(summary: Figures, model: Model) -> Iterator[Plot]:
         )
 
 
-def _herd_plots(summary: Figures, overview: dict[str, np.ndarray]) -> Iterator[Plot]:
-    n, variances = len(overview["gebv"]), summary["variances"]
-    if variances["random"] or variances["permanent_environment"]:
-        parts = {"Genes": variances["genetic"]} | {f"“{name}”": part for name, part in variances["random"].items()}
-        parts |= {"Animal, not genes": variances["permanent_environment"], "Unexplained": variances["residual"]}
+def _herd_plots(summary: ModelSummary, overview: dict[str, np.ndarray]) -> Iterator[Plot]:
+    n = len(overview["gebv"])
+    variances = summary.variances
+    if variances.random or variances.permanent_environment:
+        parts: dict[str, float | None] = {"Genes": variances.genetic}
+        parts |= {f"“{name}”": part for name, part in variances.random.items()}
+        parts |= {"Animal, not genes": variances.permanent_environment, "Unexplained": variances.residual}
         total = sum(filter(None, parts.values()))
         yield (
             "Why records differ",
@@ -124,7 +134,7 @@ def _herd_plots(summary: Figures, overview: dict[str, np.ndarray]) -> Iterator[P
     yield (
         "Reliabilities",
         f"The same {n:,} animals, with a mean of {overview['reliability'].mean():.2f}. A calf, with no record of its "
-        "own, will usually have less." + ("" if summary["method"] == "gblup" else " They are GBLUP's, so approximate."),
+        "own, will usually have less." + ("" if summary.reliability_method == "exact" else " They are approximate."),
         model_plots.reliabilities(overview["reliability"]),
     )
     if removed := _removed(summary):

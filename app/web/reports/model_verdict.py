@@ -1,87 +1,107 @@
-"""What a model's figures mean, in a breeder's words."""
+"""What a model's figures mean, in a breeder's words. They are taken within populations where there are several."""
+
+from typing import Any
 
 from app.contracts.spreadsheets import decimals_for
-from app.web.reports.verdicts import PREDICTS, Figures, Verdict, about_validation, against
+from app.contracts.summaries import RIVAL_NAMES, Accuracy, ModelSummary, Rival, Validation
+from app.web.reports.verdicts import PREDICTS, Verdict, about_validation, against
 
-RIVALS = {"gblup": "GBLUP", "base": "its base learner", "without_helpers": "the same model without helper traits"}
 FEW_RECORDS = 300
 WEAK = 0.2  # An r under this explains less than 4% of the records' variance.
 
 
-def model_verdict(summary: Figures, request: Figures, tenths: tuple[float, float] | None = None) -> Verdict:
+def model_verdict(summary: ModelSummary, request: dict[str, Any], tenths: tuple[float, float] | None = None) -> Verdict:
     """`tenths` are the mean records, less the average, of the animals predicted lowest and highest in validation."""
-    validation, trait, better = summary["validation"], summary["trait"], summary["better"]
-    meaning, cautions = about_validation(request)
-    meaning += [
-        f"It predicts {PREDICTS[summary['predicts']]}",
-        f"{better.title()} {trait} is better." if better else f"It was not told which end of {trait} is good.",
-    ]
-    cautions = summary["warnings"] + cautions
-    if (n := summary["animals"]["phenotyped"]) < FEW_RECORDS:
+    validation = summary.validation
+    trait = summary.trait
+    on_scheme, scheme_cautions = about_validation(request)
+    meaning = on_scheme + _meaning(summary)
+    cautions = [notice.text for notice in summary.notices] + scheme_cautions
+    if summary.animals.phenotyped < FEW_RECORDS:
+        n = summary.animals.phenotyped
         cautions.append(f"Only {n} animals have a record, so expect rankings to move when more are added.")
-    if unfit(summary):
+    if summary.cannot_rank:
         findings = [_correlation(validation)] if validation else []
         return Verdict("bad", f"Nothing shows that this model can rank animals for {trait}.", findings, cautions)
     if validation is None:
-        findings = ["It was trained without validation. Train it with validation before you select on it.", *meaning]
+        findings = ["Train it with validation before you select on it.", *meaning]
         return Verdict("unsure", f"This model's accuracy for {trait} was not measured.", findings, cautions)
 
-    r, (low, high) = validation["correlation"], validation["gblup"]["gain_interval"]
-    findings = [_correlation(validation) + _ceiling(summary, request)]
+    judged = validation.judged
+    findings = [_correlation(validation) + _ceiling(summary, validation, request)]
     if tenths:
-        lowest, highest = (f"{value:+,.{decimals_for(tenths)}f}" for value in tenths)
-        findings.append(
-            f"The tenth that it predicted highest turned out {highest} from the average, in the trait's units, and the "
-            f"tenth that it predicted lowest {lowest}."
-        )
-    for key, name in rivals(summary).items():
-        findings.append(f"It is {against(name, validation[key]['gain'], *validation[key]['gain_interval'])}.")
-    headline = f"This model {'only weakly ranks' if r < WEAK else 'can rank'} animals for {trait} (r = {r:.2f})"
-    if "gblup" not in rivals(summary):
+        findings.append(_tenths(tenths))
+    for key, rival in summary.rivals.items():
+        findings.append(f"It is {against(RIVAL_NAMES[key], rival.gain, *rival.gain_interval)}.")
+    if "gblup" not in summary.rivals:
         findings.append("This is GBLUP, the standard that other methods are judged against.")
-    elif low > 0 or high < 0:
-        headline += ", better than GBLUP" if low > 0 else ", and GBLUP does better"
-    else:
-        headline += ", about as well as GBLUP"
-    doubtful = r < WEAK or high < 0 or summary["warnings"]
-    return Verdict("unsure" if doubtful else "good", f"{headline}.", findings + meaning, cautions + _slope(validation))
+
+    weak = judged.correlation < WEAK
+    where = " within populations" if validation.within_populations else ""
+    ranks = "only weakly ranks" if weak else "can rank"
+    headline = f"This model {ranks} animals for {trait} (r = {judged.correlation:.2f}{where})"
+    headline += _beside_gblup(summary.rivals.get("gblup"))
+    doubtful = weak or judged.gblup.gain_interval[1] < 0 or summary.notices
+    return Verdict("unsure" if doubtful else "good", f"{headline}.", findings + meaning, cautions + _slope(judged))
 
 
-def unfit(summary: Figures) -> list[str]:
-    """Training's warnings that the model cannot, or was not shown to, rank animals."""
-    return [warning for warning in summary["warnings"] if "rank animals" in warning]
+def _meaning(summary: ModelSummary) -> list[str]:
+    direction = f"It was not told which end of {summary.trait} is good."
+    if summary.better:
+        direction = f"{summary.better.title()} {summary.trait} is better."
+    return [f"It predicts {PREDICTS[summary.predicts]}", direction]
 
 
-def rivals(summary: Figures) -> dict[str, str]:
-    """What the model was validated beside. GBLUP is no rival to itself."""
-    validation = summary["validation"]
-    is_gblup = summary["method"] == "gblup" and validation["gblup"]["gain"] == 0
-    return {key: name for key, name in RIVALS.items() if key in validation and not (key == "gblup" and is_gblup)}
-
-
-def _correlation(validation: Figures) -> str:
-    r, (low, high) = validation["correlation"], validation["interval"]
-    return (
-        f"For animals whose records it did not see, predictions and records correlate at r = {r:.2f} (95% interval "
-        f"{low:.2f} to {high:.2f})."
+def _correlation(validation: Validation) -> str:
+    low, high = validation.judged.interval
+    sentence = (
+        "For animals whose records it did not see, predictions and records correlate at "
+        f"r = {validation.judged.correlation:.2f} (95% interval {low:.2f} to {high:.2f})"
     )
+    if validation.within_populations:
+        overall = f"Over all, which counts telling them apart, r = {validation.correlation:.2f}."
+        return f"{sentence} within populations. {overall}"
+    return f"{sentence}."
 
 
-def _ceiling(summary: Figures, request: Figures) -> str:
-    """True breeding values correlate with single, unweighted records at the square root of the heritability."""
-    ceiling = summary["heritability"] ** 0.5
-    plain = summary["records"] == summary["animals"]["phenotyped"] and not (request["weight"] or request["random"])
-    if plain and summary["validation"]["correlation"] < ceiling:
+def _ceiling(summary: ModelSummary, validation: Validation, request: dict[str, Any]) -> str:
+    """True breeding values correlate with single, unweighted records at the square root of the heritability.
+
+    With several populations the heritability counts their differences too, and so sets no ceiling within one.
+    """
+    ceiling = summary.heritability**0.5
+    single = summary.records == summary.animals.phenotyped
+    plain = single and not (request["weight"] or request["random"] or validation.within_populations)
+    if plain and validation.correlation < ceiling:
         return f" Records are noisy: even true breeding values would reach only about {ceiling:.2f}."
     return ""
 
 
-def _slope(validation: Figures) -> list[str]:
-    low, high = validation["slope_interval"]
+def _tenths(tenths: tuple[float, float]) -> str:
+    lowest, highest = (f"{value:+,.{decimals_for(tenths)}f}" for value in tenths)
+    return (
+        f"The tenth that it predicted highest turned out {highest} from the average, in the trait's units, and the "
+        f"tenth that it predicted lowest {lowest}."
+    )
+
+
+def _beside_gblup(gblup: Rival | None) -> str:
+    if gblup is None:
+        return ""
+    low, high = gblup.gain_interval
+    if low > 0:
+        return ", better than GBLUP"
+    if high < 0:
+        return ", and GBLUP does better"
+    return ", about as well as GBLUP"
+
+
+def _slope(accuracy: Accuracy) -> list[str]:
+    low, high = accuracy.slope_interval
     if low <= 1 <= high:
         return []
     size, pull = ("larger", "much") if high < 1 else ("smaller", "little")
     return [
         f"Differences between GEBVs are {size} than those that followed in the records (slope "
-        f"{validation['slope']:.2f}, ideally 1). The order is unharmed, but in an index the trait counts too {pull}."
+        f"{accuracy.slope:.2f}, ideally 1). The order is unharmed, but in an index the trait counts too {pull}."
     ]

@@ -36,4 +36,4 @@ def read_study_report(id: str, store: StoreDep) -> Response:
     row = store.get(Study, id)
     if row.status != "succeeded":
         raise ConflictError(f"The study {id} has no report: its status is {row.status}. See job {row.job_id}.")
-    return page("study_report.html", row=row, summary=row.summary, **study_report(row))
+    return page("study_report.html", row=row, **study_report(row))

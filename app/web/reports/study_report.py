@@ -6,9 +6,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from app.contracts.roles import Role
-from app.features.models.notices import summary_for
-from app.runtime.jobs.tables import Product
+from app.contracts.summaries import StudyRow
+from app.features.studies.tables import Study
 from app.web.reports import study_plots
 from app.web.reports.figures import drawn
 from app.web.reports.study_verdict import study_verdict
@@ -32,26 +31,27 @@ CAPTIONS = {
 }
 
 
-def study_report(row: Product) -> dict[str, Any]:
-    summary = summary_for(Role.TRAIN, row.summary or {})
+def study_report(row: Study) -> dict[str, Any]:
+    summary = row.read_summary()
     kind = row.request["kind"]
-    results = _told_apart(summary["results"]) if kind == "comparison" else summary["results"]
+    if kind == "comparison":
+        summary.results = _told_apart(summary.results)
     plots: dict[str, Callable[..., Figure]] = {
         "comparison": study_plots.comparison,
         "learning_curve": partial(study_plots.learning_curve, name=row.request.get("method", "")),
         "self_training": study_plots.self_training,
     }
     return {
-        "verdict": study_verdict(summary | {"results": results}, row.request),
-        "plots": drawn((*words, plots[kind](results, measure)) for measure, words in CAPTIONS[kind].items()),
-        "results": results,
+        "summary": summary,
+        "verdict": study_verdict(summary, row.request),
+        "plots": drawn((*words, plots[kind](summary.results, measure)) for measure, words in CAPTIONS[kind].items()),
     }
 
 
-def _told_apart(results: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _told_apart(results: list[StudyRow]) -> list[StudyRow]:
     """A method that was tried with several settings gets its place in the request after its name."""
-    names = [row["method"] for row in results]
+    names = [row.method for row in results]
     return [
-        row | {"method": f"{row['method']} #{k}"} if names.count(row["method"]) > 1 else row
+        row.model_copy(update={"method": f"{row.method} #{k}"}) if names.count(row.method) > 1 else row
         for k, row in enumerate(results, 1)
     ]

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Figures = dict[str, Any]
-
 PREDICTS = {
     "additive": "additive breeding values: the part of an animal's merit that it passes on. Offspring inherit half of "
     "each parent's value on average.",
@@ -39,7 +37,9 @@ def against(name: str, gain: float, low: float, high: float) -> str:
     return f"within noise of {name}: {figures}"
 
 
-def about_validation(request: Figures) -> tuple[list[str], list[str]]:
+def about_validation(request: dict[str, Any]) -> tuple[list[str], list[str]]:
     """Return the findings and the cautions that follow from the way of validating."""
     scheme = request["validation"]["scheme"]
-    return [FORWARD] if scheme == "forward" else [], [SCHEME_CAUTIONS[scheme]] if scheme in SCHEME_CAUTIONS else []
+    findings = [FORWARD] if scheme == "forward" else []
+    cautions = [SCHEME_CAUTIONS[scheme]] if scheme in SCHEME_CAUTIONS else []
+    return findings, cautions
