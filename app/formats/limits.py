@@ -17,6 +17,7 @@ class Limits:
     max_phenotype_bytes: int = 200 * 10**6  # Unpacked. A phenotype table is held whole.
     max_phenotype_cells: int = 20_000_000
     max_phenotype_columns: int = 5_000
+    max_pedigree_rows: int = 2_500_000
 
     def check(self, limit: str, value: int, what: str) -> None:
         """Refuse a value past the limit of that name. `what` reads like "herd.csv has too many animals"."""
