@@ -13,6 +13,7 @@ Omissible = Annotated[T | None, Field(exclude_if=lambda value: value is None)]
 Interval = tuple[float, float]  # 95%.
 Predicts = Literal["additive", "total_genetic"]
 Better = Literal["higher", "lower"]
+Matrix = list[list[float]]
 Variance = Annotated[float, Field(gt=0, lt=1e30)]
 
 RIVAL_NAMES = {"gblup": "GBLUP", "base": "its base learner", "without_helpers": "itself without helpers"}
@@ -62,12 +63,23 @@ class WithinPopulations(Compared):
     populations: list[int] = Field(description="The number of recorded animals in each.")
 
 
+class LinearRegression(BaseModel):
+    """The LR method: the tested animals' GEBVs from the early records, against those from all."""
+
+    bias: float = Field(description="The mean of the early less the later, in the trait's units. Ideally 0.")
+    bias_in_genetic_sd: float
+    dispersion: float = Field(description="The slope of the later on the early. Under 1, the early are too spread.")
+    correlation: float = Field(description="Estimates the early accuracy as a share of the later.")
+    animals: int
+
+
 class Validation(Compared):
     scheme: str
     column: Omissible[str] = None
     cutoff: Omissible[str] = None
     folds: list[FoldAccuracy]
     within_populations: Omissible[WithinPopulations] = None
+    lr: Omissible[LinearRegression] = None
 
     @property
     def judged(self) -> Compared:
@@ -79,6 +91,18 @@ class AnimalCounts(BaseModel):
     phenotyped: int
     unphenotyped: int
     excluded: int
+    genotyped: Omissible[int] = None  # With a pedigree.
+
+
+class Covariances(BaseModel):
+    """Each term's matrix over the trait and then its helpers, with zeros for a trait that lacks the term."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    genetic: Matrix
+    random: dict[str, Matrix] = {}
+    permanent_environment: Matrix | None = None
+    residual: Matrix
 
 
 class Variances(BaseModel):
@@ -90,6 +114,7 @@ class Variances(BaseModel):
     random: dict[str, Variance] = Field({}, description="By the column of each random effect.")
     permanent_environment: Variance | None = None
     residual: Variance
+    with_helpers: Omissible[Covariances] = None
 
 
 class EffectEstimate(BaseModel):
@@ -98,6 +123,22 @@ class EffectEstimate(BaseModel):
     level: str | None
     records: int
     estimate: float
+
+
+class GroupEstimate(BaseModel):
+    """The mean GEBV of a breed's animals that have no known parent."""
+
+    breed: str | None
+    animals: int
+    estimate: float
+
+
+class PedigreeSummary(BaseModel):
+    animals: int
+    mean_inbreeding: float
+    polygenic_share: float | None = Field(description="Null without genotypes.")
+    groups: int = Field(description="Of unknown parents.")
+    breeds: list[GroupEstimate]
 
 
 class ModelSummary(BaseModel):
@@ -113,6 +154,7 @@ class ModelSummary(BaseModel):
     heritability: float
     heritability_se: float
     variances: Variances
+    pedigree: Omissible[PedigreeSummary] = None
     effects: list[EffectEstimate]
     reliability_method: Literal["exact", "approximate"]
     validation: Validation | None

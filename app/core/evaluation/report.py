@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from app.contracts.summaries import Accuracy, FoldAccuracy, Rival, Validation, WithinPopulations
+from app.contracts.summaries import Accuracy, FoldAccuracy, LinearRegression, Rival, Validation, WithinPopulations
 from app.core.evaluation.schemes import Fold, Scheme
 from app.core.evaluation.validation import Outcome, Scores, pooled
+from app.core.methods.single_step import Fitted
+from app.core.metrics import correlation, slope
 
 Rivals = dict[str, list[Outcome]]  # Each rival's outcome in each fold.
 
@@ -28,6 +30,22 @@ def validation_report(
         within = WithinPopulations(populations=sizes, **_compared(own_within, rivals_within))
     settings = scheme.model_dump(mode="json", exclude={"folds"})
     return Validation(folds=by_fold, within_populations=within, **settings, **_compared(own, rivals))
+
+
+def linear_regression(
+    early: Fitted, late: Fitted, tested: np.ndarray, trained: np.ndarray, genetic_variance: float
+) -> LinearRegression:
+    """The LR method (Legarra and Reverter 2018). Both fits are put on the base of the animals that both trained on."""
+    before = early.values(tested) - early.values(trained).mean()
+    after = late.values(tested) - late.values(trained).mean()
+    bias = float(before.mean() - after.mean())
+    return LinearRegression(
+        bias=bias,
+        bias_in_genetic_sd=bias / np.sqrt(genetic_variance),
+        dispersion=slope(after, before).value,
+        correlation=correlation(after, before).value,
+        animals=len(tested),
+    )
 
 
 def _compared(own: list[Outcome], rivals: Rivals) -> dict[str, Any]:

@@ -11,8 +11,13 @@ from app.core.errors import InputError
 from app.core.phenotypes.folds import deal
 from app.core.phenotypes.records import Records
 from app.core.phenotypes.table import Table, is_number, is_year
+from app.core.population.population import Population
 
 MAX_FOLDS = 100
+YOUNGEST = 0.2  # The share of the animals that forward validation tests, unless given a cutoff,
+ENOUGH_TESTED = 200  # or up to twice that share if this takes it.
+MIN_YOUNGEST = 30
+MIN_GENOTYPED = 100  # Young genotyped animals, for them alone to be scored.
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +28,7 @@ class Fold:
     hidden: np.ndarray
     test: np.ndarray
     seen_table_rows: np.ndarray | None = None  # Marks the rows of the table that training may see, if not all.
+    scored: np.ndarray | None = None  # Those of the tested animals that count, if not all.
 
     def split(self, records: Records) -> tuple[Records, Records]:
         """Return the records to train on, and those to test."""
@@ -34,6 +40,7 @@ class Fold:
 class Recorded:
     """What a scheme divides."""
 
+    population: Population
     table: Table
     owners: np.ndarray  # For each row of the table, its animal's row, or −1.
     animals: np.ndarray  # Those with a record of the trait.
@@ -47,6 +54,10 @@ class Scheme(BaseModel):
     def divide(self, recorded: Recorded) -> tuple[list[Fold], np.ndarray]:
         """Return the folds, and for every animal the groups that inner folds keep together."""
         return [], recorded.groups
+
+    def settled(self, recorded: Recorded) -> "Scheme":
+        """Return the scheme with what it chose filled in."""
+        return self
 
 
 class NoValidation(Scheme):
@@ -107,27 +118,71 @@ Cutoff = Annotated[date, BeforeValidator(_year_as_its_first_day, json_schema_inp
 
 
 class Forward(Scheme):
-    """Train on the records dated before the cutoff, and test the animals that have none so early."""
+    """Train on the records dated before the cutoff, and test the animals that have none so early.
+
+    If enough of those are genotyped they alone are scored, as the calves to come will be genotyped.
+    """
 
     scheme: Literal["forward"]
-    column: str
-    cutoff: Cutoff = Field(description="A date, or a year for its first day.")
+    column: str | None = Field(
+        None, description="Each record's date. Unless given, its animal's birth in the pedigree."
+    )
+    cutoff: Cutoff | None = Field(None, description="A date or a year. Unless given, the youngest fifth are tested.")
 
     def divide(self, recorded: Recorded) -> tuple[list[Fold], np.ndarray]:
-        dates = recorded.table.dates(self.column)
-        known = recorded.owners >= 0
-        earliest = np.full(len(recorded.groups), np.datetime64("NaT", "D"))
-        np.fmin.at(earliest, recorded.owners[known], dates[known])
-        cutoff = np.datetime64(self.cutoff)
+        dates, earliest = self._dates(recorded)
+        cutoff = self._cutoff(recorded, earliest)
+        name = "birth date" if self.column is None else f"first {self.column!r}"
         firsts = earliest[recorded.animals]
+        if np.isnat(firsts).all():
+            raise InputError(
+                f"Forward validation needs dates, and no recorded animal has a {name}. Name a `column` of dates, or "
+                "give a pedigree that has them."
+            )
         for side, found in ("before", firsts < cutoff), ("on or after", firsts >= cutoff):
             if not found.any():
                 raise InputError(
-                    f"No recorded animal has a first {self.column!r} {side} the cutoff {cutoff}. Those dates run from "
+                    f"No recorded animal has a {name} {side} the cutoff {cutoff}. Those dates run from "
                     f"{np.fmin.reduce(firsts)} to {np.fmax.reduce(firsts)}; choose a cutoff between them."
                 )
+        test = recorded.animals[firsts >= cutoff]
+        genotyped = test[test < recorded.population.n_genotyped]
+        scored = genotyped if len(genotyped) >= MIN_GENOTYPED else None
         hidden = np.flatnonzero(~(earliest < cutoff))
-        return [Fold(f"from {cutoff}", hidden, recorded.animals[firsts >= cutoff], dates < cutoff)], recorded.groups
+        return [Fold(f"from {cutoff}", hidden, test, dates < cutoff, scored)], recorded.groups
+
+    def settled(self, recorded: Recorded) -> "Forward":
+        cutoff = self._cutoff(recorded, self._dates(recorded)[1])
+        return self.model_copy(update={"cutoff": cutoff.item()})
+
+    def suits(self, recorded: Recorded) -> bool:
+        """Whether most recorded animals are dated, and a cutoff leaves enough to test and more to train on."""
+        earliest = self._dates(recorded)[1]
+        cutoff, firsts = self._cutoff(recorded, earliest), earliest[recorded.animals]
+        n_before, n_after = np.sum(firsts < cutoff), np.sum(firsts >= cutoff)
+        return bool(MIN_YOUNGEST <= n_after <= n_before and n_before + n_after > len(firsts) / 2)
+
+    def _dates(self, recorded: Recorded) -> tuple[np.ndarray, np.ndarray]:
+        """Return the date of each row of the table, and each animal's earliest."""
+        if self.column is None:
+            births = recorded.population.birth_dates
+            return births[recorded.owners], births
+        dates = recorded.table.dates(self.column)
+        known = recorded.owners >= 0
+        earliest = np.full(len(recorded.population), np.datetime64("NaT", "D"))
+        np.fmin.at(earliest, recorded.owners[known], dates[known])
+        return dates, earliest
+
+    def _cutoff(self, recorded: Recorded, earliest: np.ndarray) -> np.datetime64:
+        if self.cutoff:
+            return np.datetime64(self.cutoff)
+        dated = recorded.animals[~np.isnat(earliest[recorded.animals])]
+        dates, counts = np.unique(earliest[dated], return_counts=True)
+        if len(dates) < 2:
+            return np.fmax.reduce(earliest)
+        wanted = np.clip(ENOUGH_TESTED, YOUNGEST * len(dated), 2 * YOUNGEST * len(dated))
+        n_from = len(dated) - np.cumsum(counts)[:-1]  # From each date but the first.
+        return dates[1 + np.argmin(abs(n_from - wanted))]
 
 
 def _kfold_unless_named(value: Any) -> Any:

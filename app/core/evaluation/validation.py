@@ -8,10 +8,11 @@ from scipy.sparse.linalg import lsqr
 
 from app.core.errors import InputError
 from app.core.methods.base import Method
+from app.core.methods.single_step import Fitted, fit_method
 from app.core.metrics import Score, correlation, mean_square, over_folds, slope
 from app.core.mixed.animal_model import animal_model
 from app.core.phenotypes.records import Records
-from app.core.relationships.reference import Reference
+from app.core.relationships.reference import Kinship
 
 MIN_TESTED = 3
 METRICS = {"correlation": correlation, "mse": mean_square, "slope": slope}
@@ -30,6 +31,11 @@ class Outcome:
     @property
     def scores(self) -> Scores:
         return {name: metric(self.observed, self.predicted) for name, metric in METRICS.items()}
+
+    def only(self, animals: np.ndarray | None) -> "Outcome":
+        """Keep some animals, or all for None."""
+        kept = np.isin(self.animals, self.animals if animals is None else animals)
+        return Outcome(self.animals[kept], self.observed[kept], self.predicted[kept])
 
     def within(self, populations: np.ndarray) -> "Outcome":
         """Return deviations from each population's own means; `populations` has a label for every animal."""
@@ -53,16 +59,21 @@ def scorable(train: Records, test: Records) -> tuple[Records, sparse.csr_array |
     return test.take(kept), design[kept]
 
 
-def evaluate(method: Method, reference: Reference, train: Records, test: Records) -> Outcome:
-    """Fit on `train` and predict `test`, whose records are taken net of the training fit's estimates of effects."""
+def evaluate(method: Method, kinship: Kinship, train: Records, test: Records) -> Outcome:
+    return outcome_of(fit_method(method, kinship, train), kinship, train, test)
+
+
+def outcome_of(fitted: Fitted, kinship: Kinship, train: Records, test: Records) -> Outcome:
+    """Predict `test`, whose records are taken net of the training records' estimates of effects."""
     test, unseen = scorable(train, test)
     if len(test.animals) < MIN_TESTED:
         raise InputError(f"A fold has fewer than {MIN_TESTED} animals that can be scored; use fewer fixed effects.")
-    observed = animal_model(reference, train).net_of_effects(test) if test.effects else test.y
-    predicted = test.by_animal @ method.fit(reference, train).predictor(reference.candidates(test.animals))
+    observed = animal_model(kinship, train).net_of_effects(test) if test.effects else test.y
+    predicted = test.by_animal @ fitted.values(test.animals)
     if unseen is not None:
         centre = predicted.mean()
-        observed, predicted = (values - unseen @ lsqr(unseen, values - centre)[0] for values in (observed, predicted))
+        observed = observed - unseen @ lsqr(unseen, observed - centre)[0]
+        predicted = predicted - unseen @ lsqr(unseen, predicted - centre)[0]
     return Outcome(test.animals, test.animal_means(observed), test.animal_means(predicted))
 
 

@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from app.contracts.summaries import Variances
+from app.core.mixed.components import as_covariances, term_matrices
 from app.core.mixed.reml import Solution
 from app.core.mixed.traits import Traits
 from app.core.phenotypes.records import Records
@@ -20,6 +22,17 @@ class AnimalModel:
     def variances(self) -> list[float]:
         """Genetic first, then each random class, then permanent environment if records repeat, and residual last."""
         return [float(variance[0, 0]) for variance in self.solution.variances]
+
+    @property
+    def components(self) -> Variances:
+        """The same by name."""
+        random = [effect.column for effect in self.records.effects if effect.kind == "random"]
+        return Variances(
+            genetic=self.variances[0],
+            random=dict(zip(random, self.variances[1:], strict=False)),
+            permanent_environment=self.permanent_variance if self.records.repeated else None,
+            residual=self.variances[-1],
+        )
 
     @property
     def permanent_variance(self) -> float:
@@ -80,7 +93,9 @@ def animal_model(kinship: Kinship, records: Records) -> AnimalModel:
 
 
 def _fit(kinship: Kinship, records: Records) -> AnimalModel:
-    solution = Traits([records]).fit([kinship.among(records.animals)])
+    traits = Traits([records])
+    given = term_matrices(as_covariances(records.given), traits, [0]) if records.given else None
+    solution = traits.fit([kinship.among(records.animals)], given)
     return AnimalModel(replace(records), solution)  # A copy, or the fit would keep its own key alive.
 
 

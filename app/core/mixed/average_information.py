@@ -7,7 +7,7 @@ y′PVᵢPVⱼPy / 2.
 import numpy as np
 from scipy import optimize
 
-from app.core.mixed.solvers import Inverse, Iteration, derivatives_times
+from app.core.mixed.solvers import Inverse, InverseInSpan, Iteration, derivatives_times
 from app.core.mixed.system import Estimate, System, Term, lower_triangles
 
 EXACT_SIZE = 2500
@@ -21,8 +21,8 @@ def fit_terms(system: System) -> Estimate:
     variances = [_start(term, 0.5 / (len(system.terms) - 1)) for term in system.terms[:-1]]
     variances.append(_start(system.terms[-1], 0.5))
     floors = [1e-4 * variance for variance in variances[:-1]] + [1e-2 * variances[-1]]
-    exact = system.has_matrices and len(system.y) <= EXACT_SIZE
-    solver = Inverse(system) if exact else Iteration(system)
+    solver = _solver(system)
+    exact = not isinstance(solver, Iteration)
     stride = 1.0
     last_gain = np.inf
     for round_ in range(MAX_ROUNDS):
@@ -38,6 +38,15 @@ def fit_terms(system: System) -> Estimate:
         last_gain = gain
         variances = [old + stride * (new - old) for old, new in zip(variances, proposal, strict=True)]
     return Estimate(variances, information, Py, converged=gain < NEGLIGIBLE)
+
+
+def _solver(system: System) -> Inverse | InverseInSpan | Iteration:
+    n_records = len(system.y)
+    if not system.has_matrices:
+        return Iteration(system)
+    if len(system.units) == 1 and InverseInSpan.n_levels(system) <= min(EXACT_SIZE, 0.7 * n_records):
+        return InverseInSpan(system)
+    return Inverse(system) if n_records <= EXACT_SIZE else Iteration(system)
 
 
 def _start(term: Term, share: float) -> np.ndarray:

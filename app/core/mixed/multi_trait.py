@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from app.core.mixed.animal_model import animal_model
+from app.core.mixed.components import term_matrices
 from app.core.mixed.reml import Solution
 from app.core.mixed.traits import Traits
 from app.core.phenotypes.records import Records
@@ -39,7 +40,11 @@ def _fit(kinship: Kinship, records: Records) -> MultiTrait:
     traits = Traits([replace(records), *helpers.values()])  # A copy, or the fit would keep its own key alive.
     if not helpers:
         return MultiTrait([], traits, animal_model(kinship, records).solution)
-    return MultiTrait(list(helpers), traits, traits.fit([kinship.among(traits.animals)]))
+    given = None
+    if records.given and records.given.with_helpers:
+        places = [0, *(1 + list(records.helpers).index(name) for name in helpers)]
+        given = term_matrices(records.given.with_helpers, traits, places)
+    return MultiTrait(list(helpers), traits, traits.fit([kinship.among(traits.animals)], given))
 
 
 def _is_usable(helper: Records) -> bool:

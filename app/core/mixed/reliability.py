@@ -68,6 +68,10 @@ def reliability_from_state(state: dict[str, Any]) -> Reliability:
     return MarkerSpace(**state) if "markers" in state else AnimalSpace(**state)
 
 
+def in_range(reliability: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(reliability).clip(0, 0.999)
+
+
 def prepare_reliability(reference: Reference, records: Records) -> tuple[Reliability, bool]:
     """Factorise the mixed model, and say whether the result is exact for GBLUP.
 
@@ -102,14 +106,14 @@ def in_animal_space(means: MeanRecords, K: np.ndarray) -> AnimalSpace:
 
 def in_marker_space(means: MeanRecords, z: Centred, freedom: float) -> MarkerSpace:
     """For one trait. `freedom` is the genetic term's degrees of freedom in the model with all markers."""
-    noise, n_animals = means.noise.diagonal(), len(means.rows)
+    noise = means.noise.diagonal()
     markers = np.unique(np.linspace(0, z.n_markers - 1, N_MARKERS).round().astype(int))
     sample = z.on_markers(markers)
     estimable = _estimable(means)
     N = (sparse.diags_array(noise**-0.5) @ means.design[:, estimable]).tocsr()
     C = np.zeros((len(markers), len(markers)), np.float32)
     NtZ = np.zeros((N.shape[1], len(markers)))
-    for span in spans(n_animals, 8192):
+    for span in spans(len(noise), 8192):
         Z = sample.take(means.rows[span]).dense() / np.sqrt(sample.scale * noise[span, None]).astype(np.float32)
         C += Z.T @ Z
         NtZ += N[span].T @ Z
@@ -118,10 +122,16 @@ def in_marker_space(means: MeanRecords, z: Centred, freedom: float) -> MarkerSpa
     C -= absorbed.T @ absorbed
     factor = factorise(C, np.ones(len(C)))
     inflation = 1.0
-    if len(markers) < z.n_markers:  # Leave-one-out PEV is proportional to d / (n − d), for d degrees of freedom.
+    if len(markers) < z.n_markers:
         sampled = len(markers) - _squares(forward(factor, np.eye(len(markers), dtype=np.float32))).sum()
-        inflation = freedom / (n_animals - freedom) * (n_animals - sampled) / sampled
+        inflation = _left_out_pev(noise, freedom) / _left_out_pev(noise, sampled)
     return MarkerSpace(np.empty(0, int), markers, sample.scale, factor, float(inflation))
+
+
+def _left_out_pev(noise: np.ndarray, freedom: float) -> float:
+    """Return the PEV p of an animal whose record is left out. A fit has Σ p / (p + noise) degrees of freedom."""
+    pevs = np.geomspace(1e-4, 1, 200)
+    return float(np.interp(freedom, [np.sum(p / (p + noise)) for p in pevs], pevs))
 
 
 def _freedom(z: Centred, model: AnimalModel) -> float:

@@ -45,6 +45,15 @@ class Traits:
         effects = [effect for part in self.parts for effect in part.effects if effect.kind == "random"]
         return list(dict.fromkeys(effect.column for effect in effects))
 
+    def having(self, column: str) -> dict[int, Effect]:
+        """Return a random column's effect in each trait that has it."""
+        return {
+            trait: effect
+            for trait, part in enumerate(self.parts)
+            for effect in part.effects
+            if effect.kind == "random" and effect.column == column
+        }
+
     def fit(self, kernels: list[Relationship], given: list[np.ndarray] | None = None) -> Solution:
         """Fit a genetic term for each of the `kernels` among `animals`, then the random columns, then the rest."""
         by_animal = np.searchsorted(self.animals, self.rows)
@@ -71,12 +80,7 @@ class Traits:
 
     def _classes(self, column: str) -> Term:
         """One random column, for the traits that have it. Its classes are matched across traits by label."""
-        effects: dict[int, Effect] = {
-            trait: effect
-            for trait, part in enumerate(self.parts)
-            for effect in part.effects
-            if effect.kind == "random" and effect.column == column
-        }
+        effects = self.having(column)
         levels = np.unique(np.concatenate([effect.levels for effect in effects.values()]))
         codes = np.zeros(len(self.rows), int)
         for trait, effect in effects.items():

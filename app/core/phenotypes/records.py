@@ -7,6 +7,8 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
+from app.contracts.summaries import Variances
+
 
 def incidence(codes: np.ndarray, n_levels: int, values: np.ndarray | float = 1.0) -> sparse.csr_array:
     """Return the (len(codes), n_levels) matrix with `values` at each row's code."""
@@ -60,6 +62,7 @@ class Records:
     groups: np.ndarray | None = None  # By reference row: animals that inner folds keep together.
     splits: tuple[tuple["Records", "Records"], ...] = ()  # (train, test) pairs to tune on in place of inner folds.
     seed: int = 0
+    given: Variances | None = None  # In place of REML.
     table_rows: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # Where the records stand in their table.
 
     def __len__(self) -> int:
@@ -91,7 +94,8 @@ class Records:
 
     def derived(self, rows: np.ndarray, y: np.ndarray, weights: np.ndarray) -> "Records":
         """Return records that were worked out from these, and so have no effects and stand in no table."""
-        return replace(self, rows=rows, y=y, weights=weights, effects=(), table_rows=self.table_rows[:0])
+        given = self.given and Variances(genetic=self.given.genetic, residual=self.given.residual)
+        return replace(self, rows=rows, y=y, weights=weights, effects=(), table_rows=self.table_rows[:0], given=given)
 
     def within(self, table_rows: np.ndarray) -> "Records":
         """Keep the records, of helper traits too, that stand in the marked rows of the table."""

@@ -1,16 +1,54 @@
-"""Refuse a fold, a study size or an option that some fit of the job could not meet."""
+"""Refuse what a request asks for and its data cannot give."""
 
 import numpy as np
 
 from app.contracts.notices import Notice
+from app.contracts.summaries import Variances
 from app.core.errors import InputError
 from app.core.evaluation.schemes import Fold
 from app.core.evaluation.validation import MIN_TESTED, scorable
+from app.core.methods.auto import Auto
+from app.core.methods.gblup import Gblup
+from app.core.mixed.components import check_given
 from app.core.phenotypes.records import Records
-from app.core.training.spec import MAX_STUDY_FITS, MIN_RECORDS, DataSpec, StudySpec
+from app.core.phenotypes.table import Table
+from app.core.population.population import Population
+from app.core.training.spec import MAX_STUDY_FITS, MIN_RECORDS, DataSpec, ModelSpec, StudySpec
+
+
+def check_inputs(spec: DataSpec, *, has_genotypes: bool, has_pedigree: bool) -> None:
+    if not has_genotypes and not has_pedigree:
+        raise InputError("Training needs genotypes, a pedigree, or both.")
+    if not has_genotypes and not all(isinstance(method, Auto | Gblup) for method in spec.estimators):
+        raise InputError("Without genotypes the method is pedigree BLUP. Leave `method` out, or add genotypes.")
+
+
+def given_variances(spec: DataSpec, table: Table, records: Records) -> Variances | None:
+    """Return the request's variances, with random effects under their columns' stored names."""
+    if spec.variances is None:
+        return None
+    random = {table.name(column): variance for column, variance in spec.variances.random.items()}
+    if unused := sorted(set(random) - {table.name(column) for column in spec.random}):
+        raise InputError(f"`variances.random` has {unused[0]!r}, which is not a random effect. Add it to `random`.")
+    given = spec.variances.model_copy(update={"random": random})
+    check_given(given, records)
+    return given
+
+
+def base_animals(spec: DataSpec, population: Population, records: Records) -> np.ndarray:
+    wanted = spec.base.model_dump(exclude_none=True) if isinstance(spec, ModelSpec) and spec.base else {}
+    if not wanted:
+        return records.animals
+    known = {"born": population.birth_years, "sex": population.sex, "breed": population.breed, "herd": population.herd}
+    animals = np.flatnonzero(np.all([known[field] == value for field, value in wanted.items()], axis=0))
+    if not len(animals):
+        listed = ", ".join(f"{field} {value}" for field, value in wanted.items())
+        raise InputError(f"No animal belongs to the base ({listed}). It is looked for in the pedigree's columns.")
+    return animals
 
 
 def check_fits(spec: DataSpec, records: Records, folds: list[Fold]) -> list[Notice]:
+    """Refuse a fold, a study size or an option that some fit of the job could not meet."""
     notices = []
     smallest = records
     for fold in folds:

@@ -9,7 +9,7 @@ from app.core.errors import InputError
 from app.core.mixed.multi_trait import MIN_HELPER_RECORDS
 from app.core.phenotypes.records import Effect, Records
 from app.core.phenotypes.table import Table
-from app.core.training.spec import MIN_RECORDS, DataSpec
+from app.core.training.spec import MIN_RECORDS, DataSpec, Effects
 
 MAX_FIXED_LEVELS = 10_000  # Of all fixed effects together, apart from the one with most classes.
 MAX_MAGNITUDE = 1e12
@@ -21,7 +21,7 @@ def records_of(spec: DataSpec, table: Table, owners: np.ndarray) -> tuple[Record
     notices = _doubts(table, [spec.trait, *spec.helper_traits, *spec.covariates])
     usable = ~np.isnan(y) & (owners >= 0)
     weights = _weights(spec, table, usable)
-    gaps = {column: table.labels(column) == "" for column in [*spec.fixed, *spec.random, *spec.covariates]}
+    gaps = {column: table.labels(column) == "" for column in spec.effect_columns}
     if spec.weight:
         gaps[spec.weight] = np.isnan(weights)
     for column, absent in gaps.items():
@@ -34,8 +34,8 @@ def records_of(spec: DataSpec, table: Table, owners: np.ndarray) -> tuple[Record
     if n_animals < MIN_RECORDS:
         causes = " ".join(notice.text for notice in notices)
         raise InputError(
-            f"Too few records: {n_animals} genotyped animals that pass quality control have a usable record of "
-            f"{spec.trait!r}, and training needs at least {MIN_RECORDS}. {causes}".strip()
+            f"Too few records: {n_animals} animals have a usable record of {spec.trait!r}, and training needs at least "
+            f"{MIN_RECORDS}. Without a pedigree, only genotyped animals that pass `qc` count. {causes}".strip()
         )
     records = _with_effects(spec, spec.trait, table, _in_order(owners, y, weights, usable))
     notices += _single_record_classes(records)
@@ -86,15 +86,16 @@ def _weights(spec: DataSpec, table: Table, usable: np.ndarray) -> np.ndarray:
 
 
 def _helper(spec: DataSpec, column: str, table: Table, owners: np.ndarray) -> Records:
-    """A helper has the target's effects and no weights. A missing value of an effect is a class of its own."""
+    """A helper has no weights, and the target's effects unless told. A missing value of one is a class of its own."""
     y = _numbers(table, column)
     usable = ~np.isnan(y) & (owners >= 0)
     if len(np.unique(owners[usable])) < MIN_HELPER_RECORDS:
-        raise InputError(f"The helper trait {column!r} has records of under {MIN_HELPER_RECORDS} genotyped animals.")
-    return _with_effects(spec, column, table, _in_order(owners, y, np.ones(len(y)), usable))
+        raise InputError(f"The helper trait {column!r} has records of under {MIN_HELPER_RECORDS} usable animals.")
+    records = _in_order(owners, y, np.ones(len(y)), usable)
+    return _with_effects(spec.helper_effects.get(column, spec), column, table, records)
 
 
-def _with_effects(spec: DataSpec, trait: str, table: Table, records: Records) -> Records:
+def _with_effects(spec: Effects, trait: str, table: Table, records: Records) -> Records:
     if np.ptp(records.y) == 0:
         raise InputError(f"The trait {trait!r} is constant ({records.y[0]:g}), so there is nothing to learn from it.")
     rows = records.table_rows

@@ -1,51 +1,104 @@
 """From a fitted method to the state that scores animals."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from app.contracts.summaries import Predicts
 from app.core.evaluation.validation import Outcome
 from app.core.imputation.projection import POOL_SIZE
-from app.core.kernels.parallel import spans
 from app.core.methods.predictor import Predictor
+from app.core.methods.single_step import Fitted, GenomicFit, HerdFit, predictions
 from app.core.mixed.animal_model import animal_model
-from app.core.mixed.reliability import Reliability
-from app.core.relationships.reference import Reference
-from app.core.scoring.state import ModelState
+from app.core.mixed.herd_reliability import herd_reliability
+from app.core.mixed.reliability import Reliability, in_range, prepare_reliability
+from app.core.population.order import generations
+from app.core.population.population import Population
+from app.core.relationships.herd import HerdKinship
+from app.core.relationships.reference import Kinship, Reference
+from app.core.scoring.evaluation import Evaluation
+from app.core.scoring.state import ModelState, ScorerState
 from app.core.training.plan import Plan
+
+YOUNGEST = 0.2  # Of the genotyped animals.
 
 
 def freeze(
-    plan: Plan,
-    reference: Reference,
-    predictor: Predictor,
-    reliability: Reliability,
-    *,
-    predicts: Predicts,
-    outcomes: list[Outcome],
-) -> ModelState:
-    """Move zero to the measured animals' mean, and keep the calls that predictions need."""
-    predictor = predictor.collapsed(reference)
-    measured = plan.records.animals
-    gebvs = np.concatenate([predictor(reference.candidates(measured[span])) for span in spans(len(measured), 2048)])
+    plan: Plan, kinship: Kinship, fitted: Fitted, *, predicts: Predicts, outcomes: list[Outcome]
+) -> tuple[ModelState, bool]:
+    """Return the state, with zero at the base's mean, and whether its reliabilities are exact for GBLUP."""
+    if isinstance(fitted, GenomicFit):
+        scorer, evaluation, exact = _of_genotyped(plan, fitted)
+    else:
+        assert isinstance(kinship, HerdKinship)
+        scorer, evaluation, exact = _of_herd(plan, kinship, fitted)
+    measured = np.sort(evaluation.gebv[plan.records.animals])
+    return ModelState(predicts, measured, _held_out(outcomes), scorer, evaluation), exact
+
+
+def _of_genotyped(plan: Plan, fitted: GenomicFit) -> tuple[ScorerState | None, Evaluation, bool]:
+    reference = fitted.reference
+    predictor = fitted.fit.predictor.collapsed(reference)
+    values = predictions(predictor, reference, np.arange(len(plan.population)))
+    zero = values[plan.base].mean()
+    reliability, exact = prepare_reliability(reference, plan.records)
+    unknown = np.full(len(values), np.nan)
+    evaluation = Evaluation(plan.population, values - zero, unknown, unknown, _record_counts(plan))
+    return _scorer(plan, reference, reference, _shifted(predictor, zero), reliability), evaluation, exact
+
+
+def _of_herd(plan: Plan, herd: HerdKinship, fitted: HerdFit) -> tuple[ScorerState | None, Evaluation, bool]:
+    zero = fitted.values(plan.base).mean()
+    found = herd_reliability(herd, plan.records)
+    gebv = fitted.of_all - zero
+    counts = _record_counts(plan)
+    evaluation = Evaluation(plan.population, gebv, in_range(found.values), herd.inbreeding, counts, fitted.polygenic)
+    if herd.combined is None or found.of_markers is None:
+        return None, evaluation, found.exact
+    reference = herd.combined.reference
+    predictor = _shifted(fitted.fit.predictor.collapsed(reference), zero)
+    scorer = replace(_scorer(plan, herd, reference, predictor, found.of_markers), calf=found.calf)
+    usual = float(fitted.polygenic[_youngest_genotyped(plan.population)].mean())
+    return scorer, replace(evaluation, usual_polygenic=usual), found.exact
+
+
+def _scorer(
+    plan: Plan, kinship: Kinship, reference: Reference, predictor: Predictor, reliability: Reliability
+) -> ScorerState:
+    """Keep the calls of the animals that predictions are measured against, then of the rest of the pool."""
+    panel = plan.panel
+    assert panel is not None
     relatives = np.union1d(predictor.rows, reliability.rows)
-    pool = _pool(len(reference.z), measured, plan.spec.seed)
+    pool = _pool(len(reference.z), plan.records.animals, plan.spec.seed)
     rows = np.r_[relatives, np.setdiff1d(pool, relatives)]
-    return ModelState(
-        predicts=predicts,
-        markers=plan.panel.markers,
-        chip=plan.panel.genotypes.markers.names if plan.panel.n_chips == 1 else None,
+    return ScorerState(
+        markers=panel.markers,
+        chip=panel.genotypes.markers.names if panel.n_chips == 1 else None,
         frequencies=reference.z.frequencies,
-        predictor=Predictor(predictor.intercept - gebvs.mean(), predictor.parts),
+        predictor=predictor,
         reliability=reliability,
-        heritability=animal_model(reference, plan.records).heritability_of_means,
+        heritability=animal_model(kinship, plan.records).heritability_of_means,
         calls=reference.z.take(rows).calls,
         rows=rows,
         n_relatives=len(relatives),
         pool=pool,
-        measured_gebvs=np.sort(gebvs - gebvs.mean()),
-        excluded=plan.panel.selection.excluded,
-        held_out=_held_out(outcomes),
+        excluded=panel.selection.excluded,
     )
+
+
+def _shifted(predictor: Predictor, zero: float) -> Predictor:
+    return Predictor(predictor.intercept - zero, predictor.parts)
+
+
+def _record_counts(plan: Plan) -> np.ndarray:
+    return np.bincount(plan.records.rows, minlength=len(plan.population)).astype(np.int32)
+
+
+def _youngest_genotyped(population: Population) -> np.ndarray:
+    """By birth, and by generation where that does not tell."""
+    n = population.n_genotyped
+    order = np.lexsort((generations(population.parents)[:n], np.nan_to_num(population.birth_years[:n])))
+    return order[int((1 - YOUNGEST) * n) :]
 
 
 def _pool(n_animals: int, measured: np.ndarray, seed: int) -> np.ndarray:

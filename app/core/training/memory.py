@@ -3,6 +3,7 @@
 from app.core.methods.base import Method
 from app.core.mixed.average_information import EXACT_SIZE
 from app.core.mixed.fixed import n_dense_levels
+from app.core.mixed.herd_reliability import MAX_EXACT_ANIMALS, MAX_EXACT_INFORMED
 from app.core.mixed.mean_records import MAX_LEVELS
 from app.core.mixed.reliability import N_MARKERS
 from app.core.mixed.system import n_probes
@@ -11,22 +12,23 @@ from app.core.phenotypes.records import Records
 
 PROCESS_BYTES = 400 * 2**20  # The interpreter, the libraries and the compiled kernels.
 BYTES_PER_RECORD = 1500  # Designs, their copies in folds, and the Lanczos basis.
+BYTES_PER_ANIMAL = 800  # Of a pedigree: its text, its index and the evaluation.
 WORKING_VECTORS = 12  # Of conjugate gradients and of a product with V.
 
 
-def peak_bytes(methods: list[Method], records: Records, n_covered: int) -> int:
-    """`n_covered` is the side of G, or 0 in marker space. The inputs themselves are not counted."""
+def peak_bytes(methods: list[Method], records: Records, n_covered: int | None, n_in_pedigree: int) -> int:
+    """`n_covered` is the side of G, 0 in marker space, and None without genotypes. Inputs are not counted."""
     traits = Traits([records, *records.helpers.values()])
     n_traits = len(traits.parts)
     n_records = sum(len(part) for part in traits.parts)
     n_terms = 2 + len(traits.random_columns) + traits.repeated
     n_parameters = n_terms * n_traits * (n_traits + 1) // 2
 
-    side = n_covered * n_traits if n_covered else 2 * N_MARKERS
+    side = 0 if n_covered is None else n_covered * n_traits or 2 * N_MARKERS
     copies = 10 if any(method.needs_gram for method in methods) else 5
     relationships = 4 * copies * side**2
 
-    n_columns = 1 + n_probes(n_records, has_matrices=n_covered > 0)
+    n_columns = 1 + n_probes(n_records, has_matrices=bool(n_covered) or n_in_pedigree > 0)
     vectors = n_columns * (n_parameters + WORKING_VECTORS + 2 * n_traits) + WORKING_VECTORS * n_parameters
     by_iteration = n_records * (BYTES_PER_RECORD + 8 * vectors)
     by_inverse = 8 * (n_terms + 5) * min(n_records, EXACT_SIZE) ** 2
@@ -35,4 +37,7 @@ def peak_bytes(methods: list[Method], records: Records, n_covered: int) -> int:
     dense_levels = sum(n_dense_levels(part.effects) for part in traits.parts)
     listed_levels = sum(size for size in sizes if size <= MAX_LEVELS)  # Those that reliabilities account for exactly.
     effects = 40 * max(dense_levels**2, listed_levels * (listed_levels + side // 2))
-    return PROCESS_BYTES + relationships + max(by_iteration, by_inverse) + effects
+    pedigree = n_in_pedigree * (BYTES_PER_ANIMAL + 32 * n_columns * n_traits)
+    if n_in_pedigree <= MAX_EXACT_ANIMALS:
+        pedigree += 24 * n_in_pedigree * min(n_records + (n_covered or 0), MAX_EXACT_INFORMED)
+    return PROCESS_BYTES + pedigree + relationships + max(by_iteration, by_inverse) + effects

@@ -1,25 +1,32 @@
 """Everything that is settled before a job starts. Whatever can be refused is refused here."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from app.contracts.notices import Notice
+from app.contracts.summaries import Better
 from app.core.errors import InputError
-from app.core.evaluation.schemes import Fold, Recorded
+from app.core.evaluation.schemes import Fold, Forward, Recorded, Scheme
 from app.core.genotypes.sets import Genotypes
 from app.core.mixed.fixed import n_dense_levels
 from app.core.mixed.reliability import N_MARKERS
 from app.core.names import index_of
 from app.core.phenotypes.records import Records
 from app.core.phenotypes.table import Table
+from app.core.population.groups import Groups, unknown_parent_groups
+from app.core.population.pedigree import Pedigree
 from app.core.population.population import Population
-from app.core.relationships.reference import Reference
+from app.core.relationships.herd import HerdKinship
+from app.core.relationships.reference import Kinship, Reference
 from app.core.relationships.structure import distinct_populations
-from app.core.training.checks import check_fits
+from app.core.training.breeds import without_breed_effect
+from app.core.training.checks import base_animals, check_fits, check_inputs, given_variances
 from app.core.training.confounding import fixed_part, without_confounded
 from app.core.training.design import records_of
-from app.core.training.matching import check_ids
+from app.core.training.herd import whole_herd
+from app.core.training.matching import check_recorded
 from app.core.training.memory import peak_bytes
 from app.core.training.panel import Panel, make_panel
 from app.core.training.spec import DataSpec
@@ -32,65 +39,131 @@ QUICK_LEVELS = 1000
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    spec: DataSpec
+    spec: DataSpec  # With its default validation chosen.
     trait: str
-    better: str | None
-    panel: Panel
+    better: Better | None
+    panel: Panel | None  # None for pedigree BLUP.
     population: Population
+    inbreeding: np.ndarray | None  # None without a pedigree.
+    groups: Groups
+    base: np.ndarray  # The animals whose mean GEBV is 0.
     records: Records
+    scheme: Scheme
     folds: list[Fold]
     covered: np.ndarray  # The animals that G is formed for.
-    table_bytes: int
+    input_bytes: int
     notices: list[Notice]
 
-    def reference(self) -> Reference:
-        return Reference(self.panel.centred(), self.covered)
+    def kinship(self) -> tuple[Kinship, Reference | None]:
+        """Return how all the animals are related, and the genotyped ones' own reference."""
+        reference = Reference(self.panel.centred(), self.covered) if self.panel else None
+        if self.inbreeding is None:
+            assert reference is not None
+            return reference, reference
+        return HerdKinship(
+            self.population, self.inbreeding, self.groups, reference, self.spec.polygenic_share
+        ), reference
 
-    def populations(self, reference: Reference) -> np.ndarray:
-        """Label each recorded animal with its breed or line, from 0, and the other animals −1."""
+    def populations(self, reference: Reference | None) -> np.ndarray:
+        """Label the recorded animals from 0, by breed if the pedigree has several, or else by calls; others −1."""
         labels = np.full(len(self.population), -1)
-        labels[self.records.animals] = distinct_populations(reference.z.take(self.records.animals))
+        animals = self.records.animals
+        genotyped = animals[animals < self.population.n_genotyped]
+        if self.groups.breeds:
+            labels[animals] = np.unique(self.population.breed[animals], return_inverse=True)[1]
+        elif reference is not None and len(genotyped):
+            labels[genotyped] = distinct_populations(reference.z.take(genotyped))
         return labels
 
     @property
     def memory_bytes(self) -> int:
         """A generous estimate of the job's peak."""
-        inputs = self.table_bytes + 3 * self.panel.genotypes.calls.nbytes
-        return inputs + peak_bytes(self.spec.estimators, self.records, len(self.covered))
+        n_in_pedigree = 0 if self.inbreeding is None else len(self.population)
+        n_covered = len(self.covered) if self.panel else None
+        return self.input_bytes + peak_bytes(self.spec.estimators, self.records, n_covered, n_in_pedigree)
 
 
-def make_plan(spec: DataSpec, sets: list[Genotypes], table: Table, *, check_only: bool = False) -> Plan:
+def make_plan(
+    spec: DataSpec, sets: list[Genotypes], table: Table, pedigree: Pedigree | None = None, *, check_only: bool = False
+) -> Plan:
     """With `check_only`, the slow checks of large data are left to the job, which has the memory for them."""
+    check_inputs(spec, has_genotypes=bool(sets), has_pedigree=pedigree is not None)
     trait = table.name(spec.trait)
-    panel = make_panel(sets, spec.qc)
-    population = panel.population()
     recorded_ids = table.animals[~np.isnan(table.numbers(trait))]
-    notices = panel.notices + check_ids(panel.genotypes.animals, recorded_ids, trait)
+    panel = make_panel(sets, spec.qc) if sets else None
+    population, inbreeding, notices = _population(panel, pedigree, recorded_ids, trait)
+    groups = unknown_parent_groups(population) if pedigree and spec.groups else Groups.none(population)
 
     owners = index_of(table.animals, population.animals)
     records, record_notices = records_of(spec, table, owners)
     notices += record_notices
+    if groups.breeds:
+        records, replaced = without_breed_effect(records, population.breed)
+        notices += replaced
     traits = [records, *records.helpers.values()]
     checks_effects = not check_only or max(n_dense_levels(part.effects) for part in traits) <= QUICK_LEVELS
     if checks_effects:
         records, confounded = without_confounded(records)
         notices += confounded
 
-    measured = np.unique(np.concatenate([part.rows for part in traits]))
-    searched = measured[:0] if check_only and len(measured) > QUICK_ANIMALS else measured
-    groups, duplicates = panel.duplicate_groups(searched)
-    folds, groups = spec.validation.divide(Recorded(table, owners, records.animals, groups, spec.seed))
-    unrecorded = np.flatnonzero(index_of(population.animals, recorded_ids) < 0)
+    genotyped = np.arange(population.n_genotyped)
+    measured = np.intersect1d(genotyped, np.concatenate([part.rows for part in traits]))
+    twins = np.arange(len(population))
+    if panel:
+        searched = measured[:0] if check_only and len(measured) > QUICK_ANIMALS else measured
+        twins[genotyped], duplicates = panel.duplicate_groups(searched)
+        notices += duplicates
+    recorded = Recorded(population, table, owners, records.animals, twins, spec.seed)
+    spec = _with_default_validation(spec, recorded)
+    folds, together = spec.validation.divide(recorded)
+    unrecorded = np.flatnonzero(index_of(population.animals[genotyped], recorded_ids) < 0)
     unrecorded = np.random.default_rng([spec.seed, 2]).permutation(unrecorded)
-    records = replace(records, groups=groups, unrecorded=unrecorded)
-    covered = _covered(spec, measured, unrecorded, len(panel.selection.markers))
-    notices += duplicates + check_fits(spec, records, folds)
+    records = replace(records, groups=together, unrecorded=unrecorded, given=given_variances(spec, table, records))
+    notices += check_fits(spec, records, folds)
     if checks_effects:
         for fold in folds:
             fixed_part(fold.split(records)[0])
-    better = spec.better or table.better.get(trait)
-    table_bytes = table.animals.nbytes + sum(cells.nbytes for cells in table.cells.values())
-    return Plan(spec, trait, better, panel, population, records, folds, covered, table_bytes, notices)
+
+    n_markers = len(panel.selection.markers) if panel else 0
+    return Plan(
+        spec=spec,
+        trait=trait,
+        better=spec.better or cast(Better | None, table.better.get(trait)),
+        panel=panel,
+        population=population,
+        inbreeding=inbreeding,
+        groups=groups,
+        base=base_animals(spec, population, records),
+        records=records,
+        scheme=spec.validation.settled(recorded),
+        folds=folds,
+        covered=_covered(spec, genotyped if pedigree else measured, unrecorded, n_markers),
+        input_bytes=_input_bytes(panel, table),
+        notices=notices,
+    )
+
+
+def _population(
+    panel: Panel | None, pedigree: Pedigree | None, recorded_ids: np.ndarray, trait: str
+) -> tuple[Population, np.ndarray | None, list[Notice]]:
+    """Return the animals, and their inbreeding if there is a pedigree."""
+    if pedigree is None:
+        assert panel is not None
+        return panel.population(), None, panel.notices + check_recorded(panel.genotypes.animals, recorded_ids, trait)
+    herd, notices = whole_herd(pedigree, panel, recorded_ids, trait)
+    return herd.population, herd.inbreeding, (panel.notices if panel else []) + notices
+
+
+def _with_default_validation(spec: DataSpec, recorded: Recorded) -> DataSpec:
+    forward = Forward(scheme="forward")
+    if "validation" in spec.model_fields_set or not forward.suits(recorded):
+        return spec
+    return spec.model_copy(update={"validation": forward})
+
+
+def _input_bytes(panel: Panel | None, table: Table) -> int:
+    calls = panel.genotypes.calls.nbytes if panel else 0
+    return 3 * calls + table.animals.nbytes + sum(cells.nbytes for cells in table.cells.values())
 
 
 def _covered(spec: DataSpec, measured: np.ndarray, unrecorded: np.ndarray, n_markers: int) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from app.contracts.summaries import Better
+from app.contracts.summaries import Better, Variances
 from app.core.evaluation.schemes import AnyScheme, KFold
 from app.core.genotypes.filters import Thresholds
 from app.core.methods.base import Method
@@ -16,19 +16,41 @@ MAX_STUDY_FITS = 50_000
 Columns = Annotated[list[str], Field(max_length=50)]
 
 
-class DataSpec(BaseModel):
+class Effects(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
+    fixed: Columns = Field([], description="Columns of classes, such as sex or herd.")
+    covariates: Columns = Field([], description="Columns of numbers, such as age.")
+    random: list[str] = Field([], max_length=8, description="Columns of many small classes, such as pen.")
+
+    @property
+    def effect_columns(self) -> list[str]:
+        return [*self.fixed, *self.covariates, *self.random]
+
+
+class Base(BaseModel):
+    """The animals of the pedigree that match every field given."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    born: int | None = Field(None, ge=1800, le=2200, description="A year.")
+    sex: Literal["M", "F"] | None = None
+    breed: str | None = None
+    herd: str | None = None
+
+
+class DataSpec(Effects):
     trait: str
     seed: int = Field(0, ge=0, lt=2**63)
     better: Better | None = Field(None, description="Which end of the trait is good.")
     qc: Thresholds = Thresholds()
-    fixed: Columns = Field([], description="Columns of classes, such as sex or herd.")
-    covariates: Columns = Field([], description="Columns of numbers, such as age.")
-    random: list[str] = Field([], max_length=8, description="Columns of many small classes, such as pen.")
     weight: str | None = Field(None, description="A column of effective record counts.")
     helper_traits: list[str] = Field([], max_length=4, description="Correlated traits, for gblup and auto.")
-    validation: AnyScheme = KFold()
+    helper_effects: dict[str, Effects] = Field({}, description="For a helper whose effects are not the trait's.")
+    variances: Variances | None = Field(None, description="As a trained model gives them. They replace REML.")
+    polygenic_share: float = Field(0.2, ge=0, le=0.95, description="With a pedigree: the variance that markers miss.")
+    groups: bool = Field(True, description="With a pedigree: groups for unknown parents, by breed and year.")
+    validation: AnyScheme = Field(KFold(), description="Unless given, forward if the pedigree has birth dates.")
 
     @property
     def estimators(self) -> list[Method]:
@@ -37,13 +59,12 @@ class DataSpec(BaseModel):
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        roles = [self.trait, *self.fixed, *self.covariates, *self.random, *self.helper_traits]
-        if self.weight:
-            roles.append(self.weight)
-        columns = [column.strip().casefold() for column in roles]
-        for column in columns:
-            if columns.count(column) > 1:
-                raise ValueError(f"Column {column!r} is named twice; give it one role")
+        traits = [self.trait, *self.helper_traits]
+        _named_once([*traits, *self.effect_columns, *([self.weight] if self.weight else [])])
+        for helper, effects in self.helper_effects.items():
+            if helper not in self.helper_traits:
+                raise ValueError(f"helper_effects names {helper!r}, which is not among helper_traits")
+            _named_once([*traits, *effects.effect_columns])
         takers = [method.takes_helpers for method in self.estimators]
         if self.helper_traits and not all(takers):
             names = " and ".join(name for name, method in METHODS.items() if method.takes_helpers)
@@ -51,7 +72,15 @@ class DataSpec(BaseModel):
         return self
 
 
+def _named_once(roles: list[str]) -> None:
+    columns = [column.strip().casefold() for column in roles]
+    for column in columns:
+        if columns.count(column) > 1:
+            raise ValueError(f"Column {column!r} is named twice; give it one role")
+
+
 class ModelSpec(DataSpec):
+    base: Base | None = Field(None, description="The animals whose mean GEBV is 0; unless given, those with records.")
     method: str = Field("auto", json_schema_extra={"enum": list(METHODS)})
     options: dict[str, Any] = Field({}, description="The method's own settings.")
 

@@ -34,7 +34,7 @@ def run_study(plan: Plan, progress: Progress = lambda share, stage: None) -> Stu
     return StudySummary(
         trait=plan.trait,
         animals=StudyCounts(phenotyped=len(plan.records.animals), tested=sum(len(fold.test) for fold in plan.folds)),
-        markers=trials.reference.z.n_markers,
+        markers=len(plan.panel.selection.markers) if plan.panel else 0,
         notices=notices,
         **run(spec, trials),
     )
@@ -46,8 +46,9 @@ class _Trials:
     def __init__(self, plan: Plan, spec: StudySpec, progress: Progress) -> None:
         self.spec = spec
         self.methods = spec.estimators
-        self.reference = plan.reference()
-        self.populations = plan.populations(self.reference)
+        self.kinship, reference = plan.kinship()
+        self.populations = plan.populations(reference)
+        self.folds = plan.folds
         self.splits = [fold.split(plan.records) for fold in plan.folds]
         self.progress = progress
         self.n_steps = len(self.splits) * len(spec.sizes or [None]) * (spec.replicates or 1) * len(self.methods)
@@ -63,15 +64,16 @@ class _Trials:
         """A replicate's smaller samples lie within its larger ones."""
         outcomes: list[list[Outcome]] = [[] for _ in range(1 + len(self.methods))]
         for k, (train, test) in enumerate(self.splits):
-            sample, stage = train, f"fold {k + 1}"
+            sample, scored = train, self.folds[k].scored
+            stage = f"fold {k + 1}"
             if size:
                 sample = train.sample(size, np.random.default_rng([self.spec.seed, number, k]))
                 stage += f", {size} measured, replicate {number + 1}"
-            outcomes[0].append(evaluate(yardstick, self.reference, sample.without_helpers(), test))
+            outcomes[0].append(evaluate(yardstick, self.kinship, sample.without_helpers(), test).only(scored))
             for method, own in zip(self.methods, outcomes[1:], strict=True):
                 self.progress(self.n_done / self.n_steps, stage)
                 self.n_done += 1
-                own.append(evaluate(method, self.reference, sample, test))
+                own.append(evaluate(method, self.kinship, sample, test).only(scored))
         if self.populations.max() > 0:
             outcomes = [[outcome.within(self.populations) for outcome in folds] for folds in outcomes]
         return [pooled(folds) for folds in outcomes]
