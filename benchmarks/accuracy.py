@@ -108,7 +108,7 @@ class Sections:
             ("pine", "height", "shuffled"),
         ]:
             plan, scores = self._plan(name, trait, kind="comparison", methods=["gblup"], helper_traits=[helper]), []
-            reference, rng = plan.reference(), np.random.default_rng(0)
+            reference, rng = plan.kinship()[0], np.random.default_rng(0)
             for train, test in [plan.split(fold) for fold in plan.folds] * 4:
                 few = train.sample(200, rng)
                 fits = (Gblup(), without_helpers(few)), (Gblup(), few), (METHODS["auto"](), few)

@@ -50,4 +50,4 @@ def _fit(kinship: Kinship, records: Records) -> MultiTrait:
 def _is_usable(helper: Records) -> bool:
     """A fold may leave a helper too few records, or all of one value."""
     n_levels = sum(np.count_nonzero(effect.counts) for effect in helper.effects if effect.kind != "random")
-    return len(helper.animals) >= MIN_HELPER_RECORDS and len(helper) > n_levels + 1 and bool(np.ptp(helper.y))
+    return len(helper.animals) >= MIN_HELPER_RECORDS and bool(len(helper) > n_levels + 1 and np.ptp(helper.y))

@@ -35,7 +35,8 @@ class Evaluation:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(**state | {"population": Population.from_state(state["population"])})
+        values: dict[str, Any] = state | {"population": Population.from_state(state["population"])}
+        return cls(**values)
 
     def to_state(self) -> dict[str, Any]:
         state = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -54,7 +54,8 @@ def _extended(known: Population, newcomers: np.ndarray, panel: Panel | None) -> 
         parent_ids = np.where(rows[:, None] < 0, "", panel.genotypes.parents[rows])
         added = replace(added, parents=index_of(parent_ids.ravel(), known.animals).reshape(-1, 2))
     ours, theirs = known.to_state(), added.to_state()
-    return Population(**{name: np.concatenate([ours[name], theirs[name]]) for name in ours if name != "n_genotyped"})
+    joined = {name: np.concatenate([ours[name], theirs[name]]) for name in ours if name != "n_genotyped"}
+    return Population.from_state(joined)
 
 
 def _without_disproved(population: Population, panel: Panel) -> tuple[Population, list[Notice]]:

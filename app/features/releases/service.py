@@ -143,7 +143,9 @@ def _switch(db: Session, release: Release, action: str, model_id: str, key_id: s
 def _try_out(store: Store, row: ModelRow) -> None:
     """Load the model, which checks its hash, and score a few animals drawn from its own allele frequencies."""
     model = load_model(store, row).model
-    calls = np.random.default_rng(0).binomial(2, model.state.frequencies, (N_PROBES, len(model.markers)))
+    if model.scorer is None or model.markers is None:
+        return  # Pedigree BLUP scores no calls.
+    calls = np.random.default_rng(0).binomial(2, model.scorer.state.frequencies, (N_PROBES, len(model.markers)))
     found = model.predict(Genotypes(np.arange(N_PROBES).astype(str), model.markers, packed.pack(calls)))
     if not np.isfinite(found.gebv).any():
         raise ConflictError(f"The model {row.id} gave no GEBV for trial animals, so nothing was switched. Train again.")
