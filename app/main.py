@@ -12,6 +12,7 @@ from app.contracts.roles import Role
 from app.core.training.warm import warm_up
 from app.features.all_jobs import JOB_KINDS
 from app.features.all_tables import TABLES
+from app.features.datasets import pedigree_routes as pedigrees
 from app.features.datasets import routes as datasets
 from app.features.health import routes as health
 from app.features.health.metrics import make_registry
@@ -45,6 +46,7 @@ from app.web.reports import routes as reports
 ROUTERS = [
     Access(datasets.genotypes, read=Role.PREDICT, write=Role.PREDICT),
     Access(datasets.phenotypes, read=Role.TRAIN, write=Role.TRAIN),
+    Access(pedigrees.router, read=Role.TRAIN, write=Role.TRAIN),
     Access(models.router, read=Role.PREDICT, write=Role.TRAIN),
     Access(models.internals, read=Role.TRAIN),
     Access(jobs.router, read=Role.PREDICT, write=Role.TRAIN),

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from urllib.parse import quote
 
 from app.client.transport import JobError, Progress, Transport, UnreachableError
-from app.contracts.datasets import GenotypeSetRead, PhenotypeSetRead
+from app.contracts.datasets import GenotypeSetRead, KnownAnimal, PedigreeRead, PhenotypeSetRead
 from app.contracts.errors import ServiceError
 from app.contracts.jobs import Accepted, JobRead
 from app.contracts.models import ModelRead, StudyRead
@@ -17,9 +17,10 @@ from app.contracts.rankings import Ranking
 from app.contracts.releases import Comparison, ReleaseRead
 
 Files = str | Path | Sequence[str | Path]
-Kind = Literal["genotypes", "phenotypes", "models", "studies", "jobs", "releases"]
+Kind = Literal["genotypes", "phenotypes", "pedigrees", "models", "studies", "jobs", "releases"]
 
 COMPANIONS = {".bed": (".bim", ".fam"), ".ped": (".map",)}
+PAGE_ROWS = 1000
 RESTART_SECONDS = 60  # How long a wait for a job outlasts a server that does not answer.
 
 
@@ -32,6 +33,13 @@ class Client(Transport):
         self, file: str | Path, *, progress: Progress | None = None, **fields: Any
     ) -> PhenotypeSetRead:
         return self.call("POST", "/v1/phenotypes", files=[Path(file)], data=_given(fields), progress=progress)
+
+    def upload_pedigree(self, file: str | Path, *, progress: Progress | None = None, **fields: Any) -> PedigreeRead:
+        return self.call("POST", "/v1/pedigrees", files=[Path(file)], data=_given(fields), progress=progress)
+
+    def pedigree_animals(self, id: str) -> Iterator[KnownAnimal]:
+        """The pedigree as it was understood, with inbreeding."""
+        return self._pages(_path("pedigrees", id, "animals"), limit=PAGE_ROWS)
 
     def residual_feed_intake(self, phenotypes: str, **roles: str) -> PhenotypeSetRead:
         return self.call("POST", _path("phenotypes", phenotypes, "residual-feed-intake"), json=roles)
@@ -131,14 +139,17 @@ class Client(Transport):
 
     def items(self, kind: Kind) -> Iterator[dict[str, Any]]:
         """Everything of a kind, newest first."""
-        cursor: str | None = ""
-        while cursor is not None:
-            page = self.call("GET", f"/v1/{kind}", params={"cursor": cursor})
-            yield from page["items"]
-            cursor = page["next"]
+        return self._pages(f"/v1/{kind}")
 
     def delete(self, kind: Kind, id: str) -> None:
         self.call("DELETE", _path(kind, id))
+
+    def _pages(self, path: str, **query: Any) -> Iterator[Any]:
+        cursor: str | None = ""
+        while cursor is not None:
+            page = self.call("GET", path, params=_given(query) | {"cursor": cursor})
+            yield from page["items"]
+            cursor = page["next"]
 
     def _score(self, path: str, files: Files, fields: dict[str, Any], progress: Progress | None) -> Any:
         if files:

@@ -26,6 +26,12 @@ class Page(TypedDict, Generic[T]):
     """Pass it as `cursor` for the next page; null on the last."""
 
 
+@documented
+class TablePage(Page[T], Generic[T]):
+    total: int
+    """The rows in all pages."""
+
+
 class Rejection(TypedDict):
     animal_id: str
     reason: str

@@ -26,6 +26,17 @@ def to_csv(rows: Sequence[Row], columns: Sequence[str] = ()) -> str:
     return text.getvalue()
 
 
+def columns_to_csv(columns: Mapping[str, Sequence[Any]], *, header: bool) -> str:
+    """As `to_csv`, for a piece of a table whose cells are None, text or finite numbers. Numbers need no check."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    if header:
+        writer.writerow(map(_cell, columns))
+    cells = [map(_cell, column) if str in map(type, column) else column for column in columns.values()]
+    writer.writerows(zip(*cells, strict=True))
+    return text.getvalue()
+
+
 def to_xlsx(sheets: Mapping[str, tuple[Sequence[Row], Sequence[str]]]) -> bytes:
     """A sheet for each name's rows and columns. Text is stored as text, so an ID keeps its zeros and never runs."""
     import xlsxwriter

@@ -22,10 +22,27 @@ NOT_CONVERGED = "The sampler of one of this model's learners had not converged. 
 
 
 def upgrade():
+    add_pedigrees()
     add_trust()
     add_trust_to_replies()
     rewrite_summaries("models", model_summary)
     rewrite_summaries("studies", with_notices)
+
+
+def add_pedigrees():
+    op.create_table(
+        "pedigrees",
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("created_at", sa.DateTime, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("animals", sa.BigInteger, nullable=False),
+        sa.Column("founders", sa.BigInteger, nullable=False),
+        sa.Column("links_cut", sa.BigInteger, nullable=False),
+        sa.Column("mean_inbreeding", sa.Double, nullable=False),
+        sa.Column("warnings", sa.JSON, nullable=False),
+        sa.Column("sha256", sa.Text),
+        sa.PrimaryKeyConstraint("id", name="pk_pedigrees"),
+    )
 
 
 def add_trust():

@@ -10,6 +10,7 @@ from schemathesis.specs.openapi import checks
 
 from tests.harness import genotypes_csv, inline_json, ok, train, upload, upload_herd, weekly_csv
 
+PEDIGREE = b"id,sire,dam,born\na,s,d,2020\nb,a,d,\nc,c,d,2021-03-04\n"
 CHECKS = [
     not_a_server_error,
     checks.status_code_conformance,
@@ -42,6 +43,7 @@ def test_every_route_answers_a_sound_request_as_described(client, herd):
         client.get(f"/v1/models/{model}")
 
     ids = {"releases": "gain", "jobs": job, "studies": study, "models": new} | stored | {"phenotypes": weekly}
+    ids["pedigrees"] = upload(client, "pedigrees", PEDIGREE)
     operations = [found.ok() for found in schema.get_all_operations()]
     for operation in (one for one in operations if one.method == "get"):
         client.get(re.sub(r"^/v1/(\w+)/\{\w+}", lambda found: f"/v1/{found[1]}/{ids[found[1]]}", operation.path))
@@ -63,6 +65,7 @@ def test_no_request_gets_a_500_or_an_answer_outside_the_schema(server, herd):
     ids = {"genotypes": data["genotypes"][0], "phenotypes": data["phenotypes"], "models": train(client, data)}
     ids["studies"] = train(client, data, "/v1/studies", kind="comparison", methods=["gblup", "krr"])
     ids["jobs"] = ok(client.get(f"/v1/models/{ids['models']}"))["job_id"]
+    ids["pedigrees"] = upload(client, "pedigrees", PEDIGREE)
     named = {"model": ids["models"], "old": "fuzzed", "new": ids["models"], "release": "fuzzed"}
     ok(client.put("/v1/releases/fuzzed", json={"model": ids["models"]}))
     schema = schemathesis.openapi.from_dict(ok(client.get("/openapi.json")))

@@ -1,7 +1,8 @@
 import re
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from app.formats.genotypes import FORMATS
 
@@ -48,6 +49,19 @@ class PhenotypesForm(FileForm):
             if re.fullmatch(r"-?\d+,\d+", codes.strip()):
                 raise ValueError(f"{codes!r} may be one code or two. Use a decimal point, or give `missing` twice.")
         return given
+
+
+class PedigreeForm(FileForm):
+    name: Name = None
+    columns: Annotated[Sequence[str], BeforeValidator(lambda names: str(names).split(","))] = Field(
+        (), description="For a file with no header, its columns in order, such as `animal,dam,sire,born`."
+    )
+    id_column: str | None = Field(None, description="The column of animal IDs, if it cannot be recognised.")
+    day_first: bool | None = Field(None, description="`true` if 03/04/2025 is in April, `false` if in March.")
+    sheet: str | None = Field(None, description="Which sheet of a workbook to read.")
+    monoecious: bool | None = Field(
+        None, description="`true` if one individual may be both parents, as in most plants. Assumed if many are."
+    )
 
 
 class AnimalQuality(BaseModel):

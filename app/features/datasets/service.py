@@ -13,7 +13,7 @@ from app.core.feed.intake import Roles, residual_feed_intake
 from app.core.genotypes.sets import Genotypes
 from app.core.phenotypes.table import Table
 from app.features.datasets.schemas import CallsForm, GenotypesForm, PhenotypesForm
-from app.features.datasets.tables import GenotypeSet, PhenotypeSet
+from app.features.datasets.tables import GenotypeSet, PedigreeSet, PhenotypeSet
 from app.formats.genotypes import GenotypeFile, read_genotypes
 from app.formats.tables.phenotypes import read_phenotypes
 from app.runtime.store.replies import Idempotency, write_once
@@ -38,7 +38,7 @@ def add_genotypes(
         markers=len(read.genotypes.markers),
         warnings=list(read.warnings),
     )
-    return _add(store, row, read.genotypes.to_state(), GenotypeSetRead, idempotency)
+    return add_set(store, row, read.genotypes.to_state(), GenotypeSetRead, idempotency)
 
 
 def add_phenotypes(
@@ -49,7 +49,7 @@ def add_phenotypes(
     name, path = files[0]
     read = read_phenotypes(name, path, limits=store.settings.limits, **form.model_dump(exclude={"name"}))
     row = _phenotype_set(read.table, name=form.name or name, warnings=list(read.warnings))
-    return _add(store, row, read.table.to_state(), PhenotypeSetRead, idempotency)
+    return add_set(store, row, read.table.to_state(), PhenotypeSetRead, idempotency)
 
 
 def derive_feed_intake(
@@ -59,7 +59,7 @@ def derive_feed_intake(
     found = residual_feed_intake(load_phenotypes(store, weekly), roles)
     name = f"Residual feed intake from {weekly.name}"
     row = _phenotype_set(found.table, name=name, warnings=list(found.warnings), left_out=found.left_out)
-    return _add(store, row, found.table.to_state(), PhenotypeSetRead, idempotency)
+    return add_set(store, row, found.table.to_state(), PhenotypeSetRead, idempotency)
 
 
 def read_calls(store: Store, files: NamedFiles, form: CallsForm) -> GenotypeFile:
@@ -85,9 +85,9 @@ def _phenotype_set(table: Table, **values: Any) -> PhenotypeSet:
     return PhenotypeSet.new(columns=list(table.columns), **counts, **values)
 
 
-def _add(
+def add_set(
     store: Store,
-    row: GenotypeSet | PhenotypeSet,
+    row: GenotypeSet | PhenotypeSet | PedigreeSet,
     state: dict[str, Any],
     answer: type[A],
     idempotency: Idempotency | None,

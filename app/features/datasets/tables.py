@@ -1,6 +1,7 @@
 from typing import Any
 
-from sqlalchemy.orm import Mapped
+from sqlalchemy import Double
+from sqlalchemy.orm import Mapped, mapped_column
 
 from app.runtime.store.tables import FileResource
 
@@ -30,4 +31,17 @@ class PhenotypeSet(FileResource):
     records: Mapped[int]
     columns: Mapped[list[str]]
     left_out: Mapped[dict[str, Any] | None]
+    warnings: Mapped[list[str]]
+
+
+class PedigreeSet(FileResource):
+    __tablename__ = "pedigrees"
+    noun = "pedigree"
+    prefix = "ped"
+
+    name: Mapped[str]
+    animals: Mapped[int]
+    founders: Mapped[int]
+    links_cut: Mapped[int]
+    mean_inbreeding: Mapped[float] = mapped_column(Double)
     warnings: Mapped[list[str]]
