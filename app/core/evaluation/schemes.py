@@ -182,7 +182,8 @@ class Forward(Scheme):
             return np.fmax.reduce(earliest)
         wanted = np.clip(ENOUGH_TESTED, YOUNGEST * len(dated), 2 * YOUNGEST * len(dated))
         n_from = len(dated) - np.cumsum(counts)[:-1]  # From each date but the first.
-        return dates[1 + np.argmin(abs(n_from - wanted))]
+        misses = np.where(2 * n_from > len(dated), len(dated) + n_from, abs(n_from - wanted))
+        return dates[1 + np.argmin(misses)]
 
 
 def _kfold_unless_named(value: Any) -> Any:
