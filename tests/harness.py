@@ -14,6 +14,7 @@ import numpy as np
 import psutil
 import sqlalchemy as sa
 
+from app.contracts.spreadsheets import to_csv
 from app.core.genotypes.packed import unpack
 from app.main import create_app
 from app.runtime.jobs.attempts import Attempt
@@ -218,3 +219,17 @@ def train(client, data, path="/v1/models", **fields):
 
 def gebvs(response):
     return {row["animal_id"]: row["gebv"] for row in ok(response)["predictions"]}
+
+
+def upload_programme(client, programme, genotyped=slice(None)):
+    """The fields of a single-step evaluation of a simulated programme."""
+    known = programme.pedigree
+    rows = np.column_stack([known.animals, known.parent_ids(np.arange(len(known))), known.sex, known.born, known.herd])
+    pedigree = "".join(",".join(row) + "\n" for row in [["id", "sire", "dam", "sex", "born", "herd"], *rows.tolist()])
+    return {
+        "genotypes": [upload(client, "genotypes", genotypes_csv(programme.genotypes, genotyped))],
+        "phenotypes": upload(client, "phenotypes", to_csv(programme.records.rows()).encode()),
+        "pedigree": upload(client, "pedigrees", pedigree.encode()),
+        "trait": "y",
+        "fixed": ["herd_year"],
+    }

@@ -15,7 +15,7 @@ from app.contracts.errors import ServiceError
 if TYPE_CHECKING:
     from app.client import Client
 
-SetKind = Literal["genotypes", "phenotypes"]
+SetKind = Literal["genotypes", "phenotypes", "pedigrees"]
 SET_ID = re.compile(r"[a-z]{3}_[0-9a-f]{21}")
 
 Url = Annotated[

@@ -11,7 +11,7 @@ from app.client.transport import JobError, Progress, Transport, UnreachableError
 from app.contracts.datasets import GenotypeSetRead, KnownAnimal, PedigreeRead, PhenotypeSetRead
 from app.contracts.errors import ServiceError
 from app.contracts.jobs import Accepted, JobRead
-from app.contracts.models import ModelRead, StudyRead
+from app.contracts.models import EvaluatedAnimal, ModelRead, StudyRead, Trend
 from app.contracts.predictions import PredictionsRead
 from app.contracts.rankings import Ranking
 from app.contracts.releases import Comparison, ReleaseRead
@@ -78,7 +78,7 @@ class Client(Transport):
         progress: Progress | None = None,
         **fields: Any,
     ) -> ModelRead:
-        """Train a model and wait for it."""
+        """Train a model and wait for it. With `pedigree=ID`, `genotypes` may be empty."""
         accepted = self.start("models", genotypes=genotypes, phenotypes=phenotypes, trait=trait, **fields)
         self.wait(accepted["job_id"], progress)
         return self.model(accepted["id"])
@@ -98,6 +98,18 @@ class Client(Transport):
 
     def model(self, id: str) -> ModelRead:
         return self.call("GET", _path("models", id))
+
+    def evaluation(self, id: str, **query: Any) -> Iterator[EvaluatedAnimal]:
+        """Every animal that a model knows. Takes filters such as `sex`, `herd` and `born_from`, and `order`."""
+        return self._pages(_path("models", id, "evaluation"), limit=PAGE_ROWS, **query)
+
+    def evaluation_csv(self, id: str, **query: Any) -> str:
+        """The same in one answer, which for a large herd is much the quicker."""
+        path = _path("models", id, "evaluation")
+        return self.send("GET", path, params=_given(query), headers={"Accept": "text/csv"}).text
+
+    def trend(self, id: str) -> Trend:
+        return self.call("GET", _path("models", id, "trend"))
 
     def report(self, id: str, kind: Literal["models", "studies"] = "models") -> str:
         """The report, as HTML."""

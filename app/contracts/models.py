@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from app.contracts.answers import documented
+from typing_extensions import TypedDict
+
+from app.contracts.answers import Page, TablePage, documented
 from app.contracts.jobs import ProductRead
 
 
@@ -23,6 +25,8 @@ class ModelRead(ProductRead):
     """Accuracy on held-out animals, beside GBLUP's."""
     details: dict[str, Any] | None
     """What the method chose."""
+    notices: list[dict[str, str]] | None
+    """The warnings as `{code, text, role}`."""
     warnings: list[str]
 
 
@@ -32,4 +36,51 @@ class StudyRead(ProductRead):
     kind: str
     results: list[dict[str, Any]]
     """A row for each method, size or grid cell, once it has run."""
+    warnings: list[str]
+
+
+@documented
+class EvaluatedAnimal(TypedDict):
+    animal_id: str
+    gebv: float
+    reliability: float | None
+    parent_average: float | None
+    """The mean of the parents' GEBVs, if both are known."""
+    inbreeding: float | None
+    """By pedigree, from 0 to 1."""
+    genotyped: bool
+    """Whether its calls were used in training."""
+    records: int
+    """How many of the trait."""
+    progeny: int
+    sire: str | None
+    dam: str | None
+    sex: str | None
+    born: str | None
+    herd: str | None
+    breed: str | None
+
+
+@documented
+class EvaluationPage(TablePage[EvaluatedAnimal]):
+    model: str
+    warnings: list[str]
+    """What the model says against itself."""
+
+
+@documented
+class TrendYear(TypedDict):
+    """The means of the animals born in a year."""
+
+    born: int
+    animals: int
+    gebv: float
+    inbreeding: float
+
+
+@documented
+class Trend(Page[TrendYear]):
+    """Every year is on the one page."""
+
+    model: str
     warnings: list[str]

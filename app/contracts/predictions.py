@@ -14,7 +14,7 @@ CSV_COLUMNS = ("animal_id", "gebv", "reliability", "coverage", "flags", "reason"
 class Prediction(TypedDict):
     animal_id: str
     gebv: float
-    """In the trait's units, from the mean of the animals with records."""
+    """In the trait's units, from the model's `base`, or else the mean of the animals with records."""
     reliability: float | None
     coverage: float
     """The share of the model's markers that the animal has a call for."""

@@ -165,7 +165,7 @@ class ModelSummary(BaseModel):
     def rivals(self) -> dict[str, Rival]:
         """What the model is judged against, by the keys of `RIVAL_NAMES`. GBLUP is no rival to itself."""
         rivals = self.validation.judged.rivals if self.validation else {}
-        if rivals and self.method == "gblup" and rivals["gblup"].gain == 0:
+        if rivals and (self.method == "gblup" or not self.markers) and rivals["gblup"].gain == 0:
             del rivals["gblup"]
         return rivals
 

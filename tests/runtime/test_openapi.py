@@ -8,7 +8,8 @@ import schemathesis
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
-from tests.harness import genotypes_csv, inline_json, ok, train, upload, upload_herd, weekly_csv
+from app.core.simulation import simulate_programme
+from tests.harness import genotypes_csv, inline_json, ok, train, upload, upload_herd, upload_programme, weekly_csv
 
 PEDIGREE = b"id,sire,dam,born\na,s,d,2020\nb,a,d,\nc,c,d,2021-03-04\n"
 CHECKS = [
@@ -43,7 +44,8 @@ def test_every_route_answers_a_sound_request_as_described(client, herd):
         client.get(f"/v1/models/{model}")
 
     ids = {"releases": "gain", "jobs": job, "studies": study, "models": new} | stored | {"phenotypes": weekly}
-    ids["pedigrees"] = upload(client, "pedigrees", PEDIGREE)
+    whole_herd = upload_programme(client, simulate_programme(400, 100, 200))
+    ids |= {"pedigrees": upload(client, "pedigrees", PEDIGREE), "models": train(client, whole_herd)}
     operations = [found.ok() for found in schema.get_all_operations()]
     for operation in (one for one in operations if one.method == "get"):
         client.get(re.sub(r"^/v1/(\w+)/\{\w+}", lambda found: f"/v1/{found[1]}/{ids[found[1]]}", operation.path))

@@ -1,21 +1,25 @@
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Request, Response
 
 from app.contracts.answers import Page
 from app.contracts.jobs import Accepted
-from app.contracts.models import ModelRead
-from app.features.models import service
-from app.features.models.schemas import Exclusion, Exclusions, MarkerEffects, ModelCreate
+from app.contracts.models import EvaluationPage, ModelRead, Trend
+from app.features.models import evaluation, service
+from app.features.models.notices import gebv_warnings
+from app.features.models.schemas import AnimalQuery, Exclusion, Exclusions, MarkerEffects, ModelCreate
 from app.features.models.tables import ModelRow
 from app.runtime.http.deps import RoleDep, StoreDep
 from app.runtime.http.idempotency import IdempotencyDep
+from app.runtime.http.lanes import IN_LARGE_LANE
+from app.runtime.http.long_tables import LongTableDep
 from app.runtime.http.paging import PagerDep
 from app.runtime.http.responses import ALSO_CSV, table_response
 from app.runtime.jobs.routes import QueueDep
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
-internals = APIRouter(prefix="/v1/models", tags=["models"])  # Marker effects are the model itself, so not for all.
+internals = APIRouter(prefix="/v1/models", tags=["models"])  # The model itself, and the herd's animals.
 
 DATA = {"genotypes": ["PASTE THE GENOTYPES ID"], "phenotypes": "PASTE THE PHENOTYPES ID", "trait": "COLUMN NAME"}
 EXAMPLES: dict[str, Any] = {
@@ -26,6 +30,10 @@ EXAMPLES: dict[str, Any] = {
         "value": DATA
         | {"method": "gblup", "fixed": ["sex"], "covariates": ["age"], "random": ["pen"]}
         | {"validation": {"scheme": "forward", "column": "birth_date", "cutoff": "2024-01-01"}},
+    },
+    "single_step": {
+        "summary": "The whole herd, genotyped or not, on a fixed base",
+        "value": DATA | {"pedigree": "PASTE THE PEDIGREE ID", "base": {"sex": "F", "born": 2020}},
     },
     "self_training": {"summary": "Self-training, for few records", "value": DATA | {"method": "self_training"}},
     "stacking": {"summary": "Stacking", "value": DATA | {"method": "stacking"}},
@@ -61,6 +69,23 @@ def read_model(id: str, store: StoreDep, role: RoleDep) -> ModelRead:
 @router.delete("/{id}", status_code=204)
 def delete_model(id: str, store: StoreDep) -> None:
     store.delete(ModelRow, id)
+
+
+@internals.get("/{id}/evaluation", response_model=EvaluationPage, responses=ALSO_CSV, dependencies=[IN_LARGE_LANE])
+def read_evaluation(loaded: ModelDep, query: Annotated[AnimalQuery, Depends()], table: LongTableDep) -> Response:
+    """The GEBV of every animal that the model knows. With a pedigree, that is the whole herd."""
+    animals = evaluation.evaluation_of(loaded)
+    rows = evaluation.select_animals(animals, query)
+    describe = partial(evaluation.animal_columns, animals)
+    return table.response(rows, describe, model=loaded.id, warnings=gebv_warnings(loaded.summary))
+
+
+@internals.get("/{id}/trend", response_model=Trend, responses=ALSO_CSV)
+def read_trend(loaded: ModelDep, request: Request) -> Response:
+    """The mean GEBV and inbreeding of each year of birth."""
+    years = evaluation.trend_rows(loaded)
+    body = {"model": loaded.id, "warnings": gebv_warnings(loaded.summary), "items": years, "next": None}
+    return table_response(request, body, years)
 
 
 @internals.get("/{id}/marker-effects", response_model=MarkerEffects, responses=ALSO_CSV)

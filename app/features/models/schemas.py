@@ -1,6 +1,8 @@
-from typing import Annotated
+import re
+from datetime import date
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from app.core.training.spec import ModelSpec
 from app.features.datasets.schemas import Name
@@ -10,14 +12,40 @@ class TrainingData(BaseModel):
     """The fields that a request for a model or a study has beside its scientific settings."""
 
     genotypes: Annotated[list[str], BeforeValidator(lambda ids: [ids] if isinstance(ids, str) else ids)] = Field(
-        min_length=1, max_length=100, description="The IDs of one or more genotype sets."
+        [], max_length=100, description="The IDs of genotype sets. With a pedigree there may be none."
     )
     phenotypes: str = Field(description="The ID of a phenotype set.")
+    pedigree: str | None = Field(None, description="The ID of a pedigree, so that ungenotyped animals count too.")
     name: Name = None
 
 
 class ModelCreate(TrainingData, ModelSpec):
     pass
+
+
+def _year_or_date(text: str) -> str:
+    if text and not re.fullmatch("[0-9]{4}", text):
+        try:
+            return date.fromisoformat(text).isoformat()
+        except ValueError:
+            raise ValueError("give a year such as 2024, or a date such as 2024-03-31") from None
+    return text
+
+
+Birth = Annotated[str, AfterValidator(_year_or_date), Field(description="A year or a date, which is included.")]
+
+
+class AnimalQuery(BaseModel):
+    """Which animals of an evaluation to give."""
+
+    animal_id: str | None = None
+    sex: Literal["M", "F"] | None = None
+    herd: str | None = None
+    breed: str | None = None
+    genotyped: bool | None = None
+    born_from: Birth = ""
+    born_to: Birth = ""
+    order: Literal["highest", "lowest"] | None = Field(None, description="Which GEBVs come first.")
 
 
 class MarkerEffect(BaseModel):

@@ -38,8 +38,8 @@ class LoadedModel:
 
 
 def train_model(queue: Queue, request: ModelCreate, *, idempotency: Idempotency | None = None) -> Accepted:
-    check_request(queue.store, request)
-    return submit(queue, TRAINING, request, name=request.name, idempotency=idempotency)
+    settled = check_request(queue.store, request)
+    return submit(queue, TRAINING, settled, name=request.name, idempotency=idempotency)
 
 
 def describe_model(row: ModelRow, role: Role) -> ModelRead:
@@ -61,6 +61,8 @@ def load_model(store: Store, row: ModelRow, *, name: str | None = None) -> Loade
 
 
 def effect_rows(model: Model) -> list[dict[str, Any]]:
+    if model.markers is None:
+        raise ConflictError("This model was trained without genotypes, so it has no marker effects.")
     found = model.marker_effects()
     if found is None:
         raise ConflictError("This model's method has no marker effects. Train a linear one, such as gblup or bayes_r.")

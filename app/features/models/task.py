@@ -4,6 +4,7 @@ from typing import Any
 
 from app.core.genotypes.sets import Genotypes
 from app.core.phenotypes.table import Table
+from app.core.population.pedigree import Pedigree
 from app.core.training.plan import Plan, make_plan
 from app.core.training.spec import ModelSpec, StudySpec
 from app.core.training.train import train
@@ -20,7 +21,9 @@ def run_training(task: Task, progress: Progress) -> Output:
 def plan_of(task: Task, spec: type[ModelSpec | StudySpec]) -> Plan:
     sets = [Genotypes.from_state(map_state(file.path)) for file in task.inputs["genotypes"]]
     table = Table.from_state(read_state(task.inputs["phenotypes"][0].path))
-    return make_plan(spec.model_validate(_settings(task, spec)), sets, table)
+    pedigrees = task.inputs["pedigrees"]
+    pedigree = Pedigree.from_state(read_state(pedigrees[0].path)) if pedigrees else None
+    return make_plan(spec.model_validate(_settings(task, spec)), sets, table, pedigree)
 
 
 def _settings(task: Task, spec: type[ModelSpec | StudySpec]) -> dict[str, Any]:

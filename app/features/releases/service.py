@@ -58,7 +58,7 @@ def set_release(store: Store, name: str, model_id: str, *, key_id: str, force: b
         named_in_request(db, ModelRow, model_id)  # It may have been deleted while it loaded.
         release = db.get(Release, name) or Release(id=name, history=[])
         if release.models[-1:] != [model_id]:
-            _check_fit(row, force=force)
+            _check_fit(db, release, row, force=force)
             _switch(db, release, "release", model_id, key_id)
         return _describe(db, release, Role.TRAIN)
 
@@ -81,7 +81,7 @@ def roll_back(
             raise ConflictError(f"The release {name!r} has no earlier model to roll back to. Release one by its ID.")
         if row is None:
             raise ConflictError(f"The model before, {release.previous}, has been deleted. Release another by its ID.")
-        _check_fit(row, force=force)
+        _check_fit(db, release, row, force=force)
         _switch(db, release, "rollback", row.id, key_id)
         return _describe(db, release, Role.TRAIN)
 
@@ -124,8 +124,11 @@ def differences(old: ModelSummary, new: ModelSummary) -> list[str]:
     ]
 
 
-def _check_fit(row: ModelRow, *, force: bool) -> None:
-    against = [notice.text for notice in row.read_summary().notices if notice.code == CANNOT_RANK]
+def _check_fit(db: Session, release: Release, row: ModelRow, *, force: bool) -> None:
+    summary = row.read_summary()
+    against = [notice.text for notice in summary.notices if notice.code == CANNOT_RANK]
+    if release.history and not summary.markers and rows.get(db, ModelRow, release.model).read_summary().markers:
+        against.append("It was trained without genotypes, so the release would stop scoring calves.")
     if against and not force:
         raise ConflictError(
             f"Nothing was switched to {row.id}. {' '.join(against)} To release it all the same, set `force` to true; "

@@ -2,10 +2,15 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from app.core.genotypes.sets import Genotypes
+from app.core.names import examples
+from app.core.population.population import UNKNOWN
 from app.features.datasets.schemas import CallsForm
 from app.features.datasets.service import NamedFiles, load_genotypes, read_calls
 from app.features.datasets.tables import GenotypeSet
+from app.features.models.service import LoadedModel
 from app.features.scoring.prediction_schemas import InlineAnimals
 from app.formats.genotypes.inline import read_inline
 from app.runtime.store.rows import named_in_request
@@ -31,4 +36,18 @@ def from_set(store: Store, id: str) -> AnimalsToScore:
 
 def from_calls(store: Store, inline: InlineAnimals) -> AnimalsToScore:
     animals = [(animal.id, animal.calls) for animal in inline.animals]
-    return AnimalsToScore(read_inline(inline.markers, animals, limits=store.settings.limits))
+    parents = [(animal.sire, animal.dam) for animal in inline.animals]
+    return AnimalsToScore(read_inline(inline.markers, animals, parents=parents, limits=store.settings.limits))
+
+
+def parent_warnings(loaded: LoadedModel, animals: AnimalsToScore) -> list[str]:
+    """Name the parents that were given, but that a model with a pedigree does not know."""
+    parents = animals.genotypes.parents
+    evaluation = loaded.model.state.evaluation
+    if parents is None or evaluation is None or loaded.summary.pedigree is None:
+        return []
+    named = np.unique(parents[parents != ""])
+    strangers = named[evaluation.rows_of(named) == UNKNOWN]
+    if not len(strangers):
+        return []
+    return [f"These parents are not in the model's pedigree, and count as unknown: {examples(strangers)}."]

@@ -34,6 +34,8 @@ class InlineAnimal(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     id: str
+    sire: str | None = Field(None, description="For a model with a pedigree, which adds what markers miss of a parent.")
+    dam: str | None = None
     calls: Annotated[list[Call], FailFast(), _at_a_glance(*CALL_TYPES)] = Field(
         description="One for each marker: 0, 1 or 2, or a pair of letters such as AB; null for no call."
     )

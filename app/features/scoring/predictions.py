@@ -6,7 +6,7 @@ from app.contracts.predictions import CSV_COLUMNS, PredictionsRead, sheet_rows
 from app.contracts.spreadsheets import to_csv
 from app.features.models.notices import gebv_warnings
 from app.features.models.service import LoadedModel
-from app.features.scoring.animals import AnimalsToScore
+from app.features.scoring.animals import AnimalsToScore, parent_warnings
 
 
 def predict(loaded: LoadedModel, animals: AnimalsToScore) -> PredictionsRead:
@@ -46,4 +46,4 @@ def _rows(loaded: LoadedModel, animals: AnimalsToScore) -> list[Any]:
 
 
 def _warnings(loaded: LoadedModel, animals: AnimalsToScore) -> list[str]:
-    return gebv_warnings(loaded.summary) + animals.warnings
+    return gebv_warnings(loaded.summary) + parent_warnings(loaded, animals) + animals.warnings

@@ -9,7 +9,7 @@ from app.features.models.notices import gebv_warnings
 from app.features.models.service import LoadedModel
 from app.features.releases.service import load_named
 from app.features.scoring import percentiles
-from app.features.scoring.animals import AnimalsToScore, from_files, from_set
+from app.features.scoring.animals import AnimalsToScore, from_files, from_set, parent_warnings
 from app.features.scoring.joint import Index, places, score_jointly, sign_of
 from app.features.scoring.ranking_schemas import Goal, RankingCreate, RankingForm
 from app.runtime.store.store import Store
@@ -48,7 +48,9 @@ def rank(store: Store, index: Index, animals: AnimalsToScore, *, top: int | None
     _, values, counts = np.unique(merit, return_inverse=True, return_counts=True)
     tied = counts[values] > 1
     order = np.argsort(places(merit)).tolist()
-    warnings = [warning for term in index for warning in _warnings(*term)] + animals.warnings
+    warnings = [warning for term in index for warning in _warnings(*term)]
+    warnings += [f"{loaded.name}: {text}" for loaded in models for text in parent_warnings(loaded, animals)]
+    warnings += animals.warnings
     if top and top < len(order):
         n_equal = np.sum(merit[order[top:]] == merit[order[top - 1]])
         if n_equal:

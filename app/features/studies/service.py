@@ -20,8 +20,8 @@ STUDY = JobKind(Study, find_inputs, run_study_task, warm_up)
 
 
 def start_study(queue: Queue, request: StudyCreate, *, idempotency: Idempotency | None = None) -> Accepted:
-    check_request(queue.store, request)
-    return submit(queue, STUDY, request, name=request.name, idempotency=idempotency)
+    settled = check_request(queue.store, request)
+    return submit(queue, STUDY, settled, name=request.name, idempotency=idempotency)
 
 
 def describe_study(row: Study) -> StudyRead:

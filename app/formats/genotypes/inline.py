@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
 from operator import itemgetter
@@ -28,9 +29,13 @@ def read_inline(
     markers: list[str],
     animals: Sequence[tuple[str, Sequence[Call]]],
     *,
+    parents: Sequence[tuple[str | None, str | None]] = (),
     limits: Limits = Limits(),  # noqa: B008 (frozen)
 ) -> Genotypes:
-    """Read (ID, calls) pairs. A call is 0, 1, 2 or None, or is spelled as in a table."""
+    """Read (ID, calls) pairs. A call is 0, 1, 2 or None, or is spelled as in a table.
+
+    `parents` has each animal's sire and dam, with None, "" or "0" for an unknown one.
+    """
     if not markers or not animals:
         raise InputError("The request needs at least one marker in `markers` and one animal in `animals`.")
     limits.check_size(_WHERE, len(animals), len(markers))
@@ -48,6 +53,8 @@ def read_inline(
         genotypes = Genotypes(ids, Markers(names), packed.pack(codes))
     except KeyError:
         genotypes = _spelled(ids, names, [calls for _, calls in animals])
+    if any(map(any, parents)):
+        genotypes = replace(genotypes, parents=_parent_ids(parents))
     return without_repeats(genotypes, _WHERE, []) if ids_repeat or names_repeat else genotypes
 
 
@@ -58,6 +65,11 @@ def _names(texts: list[str]) -> tuple[np.ndarray, bool]:
         if not 0 < len(name) <= MAX_NAME or not name.isprintable():
             raise InputError(f"{name[:MAX_NAME]!r} cannot be a name: give 1 to {MAX_NAME} printable characters.")
     return np.array(names), len(set(names)) < len(names)
+
+
+def _parent_ids(parents: Sequence[tuple[str | None, str | None]]) -> np.ndarray:
+    names, _ = _names([(parent or "").strip() or "0" for pair in parents for parent in pair])
+    return np.where(names == "0", "", names).reshape(-1, 2)
 
 
 def _marker_names(markers: list[str]) -> tuple[np.ndarray, bool]:

@@ -116,3 +116,11 @@ def reliabilities(values: np.ndarray) -> Figure:
     axes.hist(values, bins=40, range=(0, 1), color=GREEN, edgecolor="white", linewidth=0.5)
     axes.set_xlim(0, 1)
     return figure
+
+
+def by_birth_year(years: np.ndarray, means: np.ndarray, y_label: str) -> Figure:
+    figure, axes = canvas("Year of birth", y_label)
+    axes.plot(years, means, "o-", color=GREEN, markersize=4)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.ticklabel_format(useOffset=False)
+    return figure

@@ -8,6 +8,7 @@ import numpy as np
 
 from app.contracts.roles import Role
 from app.contracts.summaries import ModelSummary, Validation
+from app.core.scoring.evaluation import Evaluation, Trend
 from app.core.scoring.model import Model
 from app.features.models.notices import summary_for
 from app.features.models.tables import ModelRow
@@ -16,6 +17,8 @@ from app.web.reports.figures import Plot, drawn
 from app.web.reports.model_verdict import model_verdict
 
 MIN_IN_A_TENTH = 10  # The mean of fewer animals is mostly noise.
+MIN_IN_A_YEAR = 5
+RECENT_YEARS = 10
 REASONS = {
     "call_rate": "low call rate",
     "monomorphic": "no variation",
@@ -39,7 +42,13 @@ def model_report(row: ModelRow, model: Model, role: Role) -> dict[str, Any]:
     plots.append(_method_plots(summary))
     if in_full:
         plots.append(_marker_plots(summary, model))
-    plots.append(_herd_plots(summary, overview))
+    plots.append(_variance_plots(summary))
+    if summary.pedigree and model.evaluation:
+        if in_full:
+            plots.append(_trend_plots(summary, model.evaluation.trend()))
+        plots.append(_evaluation_plots(summary, model.evaluation))
+    if model.markers is not None:
+        plots.append(_genotype_plots(summary, overview))
     return {
         "summary": summary,
         "in_full": in_full,
@@ -67,7 +76,7 @@ def _removed(summary: ModelSummary) -> dict[str, int]:
     return {
         f"{kind.title()}: {REASONS.get(reason, reason)}": count
         for kind in ("animals", "markers")
-        for reason, count in summary.qc[f"{kind}_removed"].items()
+        for reason, count in summary.qc.get(f"{kind}_removed", {}).items()
     }
 
 
@@ -112,8 +121,7 @@ def _marker_plots(summary: ModelSummary, model: Model) -> Iterator[Plot]:
         )
 
 
-def _herd_plots(summary: ModelSummary, overview: dict[str, np.ndarray]) -> Iterator[Plot]:
-    n = len(overview["gebv"])
+def _variance_plots(summary: ModelSummary) -> Iterator[Plot]:
     variances = summary.variances
     if variances.random or variances.permanent_environment:
         parts: dict[str, float | None] = {"Genes": variances.genetic}
@@ -125,18 +133,55 @@ def _herd_plots(summary: ModelSummary, overview: dict[str, np.ndarray]) -> Itera
             "Shares of the variance that is left after the fixed effects and covariates.",
             model_plots.bars({k: 100 * v / total for k, v in parts.items() if v is not None}, "Percent", "{:.0f}"),
         )
+
+
+def _trend_plots(summary: ModelSummary, trend: Trend) -> Iterator[Plot]:
+    shown = trend.animals >= MIN_IN_A_YEAR
+    if shown.sum() < 2:
+        return
+    years = trend.years[shown]
+    left_out = "" if shown.all() else f" Years with under {MIN_IN_A_YEAR} animals are left out."
+    if not summary.cannot_rank:
+        gebv = trend.gebv[shown]
+        caption = f"Mean GEBV, in the trait's units. {_yearly_change(years, gebv, '{:+.3g}')}{left_out}"
+        yield "Genetic trend", caption, model_plots.by_birth_year(years, gebv, "Mean GEBV")
+    percent = 100 * trend.inbreeding[shown]
+    caption = f"By pedigree, so unknown parents hide some. {_yearly_change(years, percent, '{:+.2f} points')}{left_out}"
+    yield "Inbreeding", caption, model_plots.by_birth_year(years, percent, "Mean inbreeding, %")
+
+
+def _yearly_change(years: np.ndarray, means: np.ndarray, pattern: str) -> str:
+    slope = np.polyfit(years[-RECENT_YEARS:], means[-RECENT_YEARS:], 1)[0]
+    return f"From {years[-RECENT_YEARS:][0]} to {years[-1]} it changed by {pattern.format(slope)} a year."
+
+
+def _evaluation_plots(summary: ModelSummary, evaluation: Evaluation) -> Iterator[Plot]:
+    reliability = evaluation.reliability
+    caption = f"All {len(reliability):,} animals, with a mean of {reliability.mean():.2f}"
+    if evaluation.genotyped.any():
+        caption += f"; that of the genotyped is {reliability[evaluation.genotyped].mean():.2f}"
+    yield "Reliabilities", f"{caption}.{_if_approximate(summary)}", model_plots.reliabilities(reliability)
+
+
+def _if_approximate(summary: ModelSummary) -> str:
+    return "" if summary.reliability_method == "exact" else " They are approximate."
+
+
+def _genotype_plots(summary: ModelSummary, overview: dict[str, np.ndarray]) -> Iterator[Plot]:
+    n = len(overview["gebv"])
     yield (
         "Population structure",
         f"{n:,} reference animals, placed by their genotypes. Separate clusters are families or breeds; if each has "
         "its own colour, part of r comes from telling them apart.",
         model_plots.structure(overview["components"], overview["component_shares"], overview["gebv"]),
     )
-    yield (
-        "Reliabilities",
-        f"The same {n:,} animals, with a mean of {overview['reliability'].mean():.2f}. A calf, with no record of its "
-        "own, will usually have less." + ("" if summary.reliability_method == "exact" else " They are approximate."),
-        model_plots.reliabilities(overview["reliability"]),
-    )
+    if not summary.pedigree:
+        yield (
+            "Reliabilities",
+            f"The same {n:,} animals, with a mean of {overview['reliability'].mean():.2f}. A calf, with no record of "
+            f"its own, will usually have less.{_if_approximate(summary)}",
+            model_plots.reliabilities(overview["reliability"]),
+        )
     if removed := _removed(summary):
         caption = "Each is counted under the first test that it failed."
         yield "What quality control removed", caption, model_plots.bars(removed, "Number removed", "{:,.0f}")

@@ -7,6 +7,7 @@ from app.contracts.summaries import RIVAL_NAMES, Accuracy, ModelSummary, Rival, 
 from app.web.reports.verdicts import PREDICTS, Verdict, about_validation, against
 
 FEW_RECORDS = 300
+USUAL_DISPERSION = 0.1  # How far from 1 it may be without remark.
 WEAK = 0.2  # An r under this explains less than 4% of the records' variance.
 
 
@@ -15,7 +16,7 @@ def model_verdict(summary: ModelSummary, request: dict[str, Any], tenths: tuple[
     validation = summary.validation
     trait = summary.trait
     on_scheme, scheme_cautions = about_validation(request)
-    meaning = on_scheme + _meaning(summary)
+    meaning = on_scheme + _forward(validation) + _whole_herd(summary) + _meaning(summary) + _base(request)
     cautions = [notice.text for notice in summary.notices] + scheme_cautions
     if summary.animals.phenotyped < FEW_RECORDS:
         n = summary.animals.phenotyped
@@ -33,7 +34,7 @@ def model_verdict(summary: ModelSummary, request: dict[str, Any], tenths: tuple[
         findings.append(_tenths(tenths))
     for key, rival in summary.rivals.items():
         findings.append(f"It is {against(RIVAL_NAMES[key], rival.gain, *rival.gain_interval)}.")
-    if "gblup" not in summary.rivals:
+    if "gblup" not in summary.rivals and summary.markers:
         findings.append("This is GBLUP, the standard that other methods are judged against.")
 
     weak = judged.correlation < WEAK
@@ -50,6 +51,40 @@ def _meaning(summary: ModelSummary) -> list[str]:
     if summary.better:
         direction = f"{summary.better.title()} {summary.trait} is better."
     return [f"It predicts {PREDICTS[summary.predicts]}", direction]
+
+
+def _whole_herd(summary: ModelSummary) -> list[str]:
+    if summary.pedigree is None:
+        return []
+    herd = f"{summary.pedigree.animals:,} animals"
+    if not summary.markers:
+        return [f"This is pedigree BLUP of {herd}. It cannot tell young full sibs apart."]
+    return [
+        f"This is a single-step evaluation of {herd}, {summary.animals.genotyped:,} of them genotyped at "
+        f"{summary.markers:,} markers. Every record counts, and so it does in the GBLUP named here."
+    ]
+
+
+def _base(request: dict[str, Any]) -> list[str]:
+    base = request.get("base") or {}
+    words = {"sex": "of sex", "born": "born in", "breed": "of breed", "herd": "in herd"}
+    stated = [f"{words[name]} {base[name]}" for name in words if base.get(name) is not None]
+    return [f"0 is the mean GEBV of the animals {', '.join(stated)}."] if stated else []
+
+
+def _forward(validation: Validation | None) -> list[str]:
+    if validation is None or validation.lr is None:
+        return []
+    lr = validation.lr
+    level = "too high" if lr.bias > 0 else "too low"
+    spread = "too far apart" if lr.dispersion < 1 else "too close together"
+    return [
+        f"The LR method compares the GEBVs of {lr.animals:,} animals from {validation.cutoff} on, before and after "
+        f"the later records came in. Bias: the early ones were {abs(lr.bias):.3g} {level}, or "
+        f"{abs(lr.bias_in_genetic_sd):.2f} genetic standard deviations. Dispersion: {lr.dispersion:.2f}, ideally 1"
+        f"{'' if abs(lr.dispersion - 1) <= USUAL_DISPERSION else f', so the early ones were {spread}'}. "
+        f"Correlation: {lr.correlation:.2f}, which is their early accuracy as a share of the later."
+    ]
 
 
 def _correlation(validation: Validation) -> str:

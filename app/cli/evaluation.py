@@ -1,0 +1,72 @@
+"""`herdcast evaluation` and `herdcast trend`."""
+
+import sys
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from app.cli import terminal
+from app.cli.options import AsJson, Better, Url, check_output, connected, is_model
+from app.cli.terminal import warn
+from app.contracts.models import EvaluatedAnimal, ModelRead, TrendYear
+
+if TYPE_CHECKING:
+    from app.client import Client
+
+SHOWN = 20  # Animals on a terminal.
+
+ReleaseOrModel = Annotated[str, typer.Argument(help="A release's name, or a model's ID.")]
+Birth = Annotated[str | None, typer.Option(metavar="YEAR", help="A year or a date, which is included.")]
+
+
+def evaluation(
+    release: ReleaseOrModel,
+    output: Annotated[Path | None, typer.Option("--output", "-o", dir_okay=False, help="A .csv file to write.")] = None,
+    sex: Annotated[str | None, typer.Option(metavar="M|F")] = None,
+    herd: str | None = None,
+    breed: str | None = None,
+    born_from: Birth = None,
+    born_to: Birth = None,
+    top: Annotated[int | None, typer.Option(min=1, help="Keep only this many of the best.")] = None,
+    better: Better = None,
+    url: Url = None,
+) -> None:
+    """List the GEBVs of the animals that a model knows, best first: a few on a terminal, and otherwise all, as CSV."""
+    from app.contracts.spreadsheets import to_csv
+
+    check_output(output, (".csv",), None)
+    columns = list(EvaluatedAnimal.__annotations__)
+    with connected(url) as client:
+        model = _model(client, release)
+        better = better or model["better"]
+        if better not in ("higher", "lower") and (top or better):
+            raise typer.BadParameter("Say which end of the trait is good: higher or lower.", param_hint="--better")
+        order = {"higher": "highest", "lower": "lowest"}.get(better or "")
+        query = {"sex": sex, "herd": herd, "breed": breed, "born_from": born_from, "born_to": born_to, "order": order}
+        animals = client.evaluation(model["id"], **query)
+        if not output and sys.stdout.isatty():
+            terminal.print_table(list(islice(animals, top or SHOWN)), columns)
+        else:
+            text = to_csv(list(islice(animals, top)), columns) if top else client.evaluation_csv(model["id"], **query)
+            if output:
+                output.write_bytes(text.encode())
+            else:
+                typer.echo(text.encode(), nl=False)
+    warn(notice["text"] for notice in model["notices"] or [] if notice["role"] == "predict")
+
+
+def trend(release: ReleaseOrModel, as_json: AsJson = False, url: Url = None) -> None:
+    """Show the mean GEBV and inbreeding of each year of birth."""
+    with connected(url) as client:
+        answer = client.trend(_model(client, release)["id"])
+    if as_json:
+        terminal.print_json(answer)
+    else:
+        terminal.print_table(answer["items"], list(TrendYear.__annotations__))
+    warn(answer["warnings"])
+
+
+def _model(client: "Client", name: str) -> ModelRead:
+    return client.model(name if is_model(name) else client.release(name)["model"])
