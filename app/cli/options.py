@@ -29,6 +29,7 @@ Better = Annotated[str | None, typer.Option(metavar="higher|lower", help="Which 
 Force = Annotated[bool, typer.Option("--force", help="Release a model even if nothing shows that it can rank animals.")]
 Format = Annotated[str | None, typer.Option(help="Of the genotypes, if it is not recognised.")]
 Missing = Annotated[list[str] | None, typer.Option(help="A further code for a no-call. Repeat for more.")]
+IdColumn = Annotated[str | None, typer.Option(help="The genotypes' IDs, such as 'Sample Name' or FID_IID.")]
 GenotypeFiles = Annotated[
     list[Path] | None,
     typer.Argument(exists=True, dir_okay=False, help="The lab's files. A .bed brings its .bim and .fam."),

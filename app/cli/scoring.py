@@ -13,6 +13,7 @@ from app.cli.options import (
     Better,
     Format,
     GenotypeFiles,
+    IdColumn,
     Missing,
     Url,
     check_output,
@@ -44,6 +45,7 @@ def predict(
     output: Output = None,
     format: Format = None,
     missing: Missing = None,
+    id_column: IdColumn = None,
     strict: Strict = False,
     as_json: AsJson = False,
     url: Url = None,
@@ -56,7 +58,9 @@ def predict(
         animals = _animals(client, files, genotypes)
         with terminal.progress_bar() as bar:
             kind: Any = "models" if is_model(release) else "releases"
-            answer = client.predict(release, kind=kind, format=format, missing=missing, progress=bar, **animals)
+            answer = client.predict(
+                release, kind=kind, format=format, missing=missing, id_column=id_column, progress=bar, **animals
+            )
         rows = sheet_rows([*answer["predictions"], *answer["rejected"]], answer["model"], answer["warnings"])
         _deliver(
             answer,
@@ -80,6 +84,7 @@ def rank(
     better: Better = None,
     format: Format = None,
     missing: Missing = None,
+    id_column: IdColumn = None,
     strict: Strict = False,
     as_json: AsJson = False,
     url: Url = None,
@@ -92,7 +97,16 @@ def rank(
     with connected(url) as client:
         animals = _animals(client, files, genotypes)
         with terminal.progress_bar() as bar:
-            answer = client.rank(goal, top=top, better=better, format=format, missing=missing, progress=bar, **animals)
+            answer = client.rank(
+                goal,
+                top=top,
+                better=better,
+                format=format,
+                missing=missing,
+                id_column=id_column,
+                progress=bar,
+                **animals,
+            )
         _deliver(
             answer,
             output,

@@ -13,6 +13,7 @@ from app.cli.options import (
     Force,
     Format,
     GenotypeFiles,
+    IdColumn,
     Missing,
     Url,
     connected,
@@ -39,7 +40,11 @@ def upload(
     format: Format = None,
     missing: Missing = None,
     missing_record: Annotated[list[str] | None, _repeated("As --missing, but for the records.", "CODE")] = None,
-    id_column: Annotated[str | None, typer.Option(help="The records' column of animal IDs.")] = None,
+    genotype_id_column: IdColumn = None,
+    columns: Annotated[str | None, typer.Option(help="For records with no header, such as FID,IID,gain.")] = None,
+    id_column: Annotated[
+        str | None, typer.Option(help="The records' column of animal IDs; with no records, the genotypes'.")
+    ] = None,
     decimal: Annotated[str | None, typer.Option(help="The records' decimal mark, if it is unclear.")] = None,
     day_first: Annotated[bool | None, typer.Option("--day-first/--month-first", help="Of unclear dates.")] = None,
     sheet: Annotated[str | None, typer.Option(help="Which sheet of a workbook has the records.")] = None,
@@ -54,14 +59,24 @@ def upload(
     answer: dict[str, Any] = {}
     if not files and (missing or format):
         raise typer.BadParameter("--missing and --format are for genotypes. For records, use --missing-record.")
-    fields: dict[str, Any] = {"id_column": id_column, "decimal": decimal, "day_first": day_first, "sheet": sheet}
+    if not phenotypes:
+        genotype_id_column = genotype_id_column or id_column
+    fields: dict[str, Any] = {
+        "columns": columns,
+        "id_column": id_column,
+        "decimal": decimal,
+        "day_first": day_first,
+        "sheet": sheet,
+    }
     with connected(url) as client:
         if phenotypes:  # First, since a refusal of the small file should not wait for the large one.
             answer["phenotypes"] = client.upload_phenotypes(phenotypes, name=name, missing=missing_record, **fields)
             _describe_records(answer["phenotypes"])
         if files:
             with terminal.progress_bar() as bar:
-                stored = client.upload_genotypes(files, name=name, format=format, missing=missing, progress=bar)
+                stored = client.upload_genotypes(
+                    files, name=name, format=format, missing=missing, id_column=genotype_id_column, progress=bar
+                )
             say(f"Stored genotypes {name!r}: {stored['animals']:,} animals, {stored['markers']:,} markers.")
             warn(stored["warnings"])
             answer = {"genotypes": stored} | answer

@@ -13,7 +13,7 @@ class Limits:
     max_calls: int = 50 * 10**9  # Animals × markers, which take a quarter of a byte each.
     max_expansion: int = 400  # Unpacked bytes per packed byte, counted from 100 MB up.
     max_line_bytes: int = 128 * 2**20
-    max_files: int = 100
+    max_files: int = 200
     max_phenotype_bytes: int = 200 * 10**6  # Unpacked. A phenotype table is held whole.
     max_phenotype_cells: int = 20_000_000
     max_phenotype_columns: int = 5_000

@@ -90,6 +90,15 @@ def test_upload_passes_on_how_to_read_the_records(run, farm):
     assert (first["animal_id"], first["born"], first["gain"]) == ("007", "2025-04-03", None)
 
 
+def test_upload_passes_on_columns_and_the_genotypes_ids(run, farm):
+    (farm.directory / "bare.txt").write_text("7 1.5\n8 2.5\n")
+    (farm.directory / "tags.csv").write_text("id,tag,m1\nx,7,0\ny,8,1\n")
+    command = "upload tags.csv --genotype-id-column tag --phenotypes bare.txt --columns animal,gain --json"
+    stored = json.loads(run(command).stdout)
+    assert (stored["phenotypes"]["columns"], stored["phenotypes"]["records"]) == (["gain"], 2)
+    assert "from column 'tag'" in stored["genotypes"]["warnings"][0]
+
+
 def test_predict_gives_csv_or_json_and_strict_reports_rejections(run, farm):
     expected = farm.api.predict("gain", farm.directory / "calves.csv")
     assert json.loads(run(f"predict {farm.gain} calves.csv --json --strict", 3).stdout) == expected

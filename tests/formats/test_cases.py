@@ -221,3 +221,24 @@ def test_a_limit_is_named(make_client, limit, value, status):
             detail = refused(client, wrap(writer(FEW)), status)
             assert limit in detail.lower()
             assert f"{value:,}" in detail
+
+
+def test_a_delivery_by_chromosome_and_records_with_no_header_train_and_rank(client):
+    def by_chromosome(sample):
+        parts = [w.plink(sample.take(None, range(k, k + 100))) for k in (0, 100, 200)]
+        return {f"chr{k}{name}": content for k, part in enumerate(parts) for name, content in part.items()}
+
+    stored = ok(send(client, by_chromosome(S), id_column="FID_IID"))
+    records = {"y.phen": w.lines((("herd", animal, y) for animal, y in zip(S.animals, TRAIT, strict=True)), " ")}
+    assert "`columns`" in refusal(send(client, records, "/v1/phenotypes"), 422)
+    phenotypes = ok(send(client, records, "/v1/phenotypes", columns="FID, IID, y", id_column="FID_IID"))
+    assert (stored["animals"], stored["markers"], phenotypes["records"]) == (60, 300, 60)
+    trained = model(
+        client, {"genotypes": [stored["id"]], "phenotypes": phenotypes["id"], "trait": "y"}, better="higher"
+    )
+    whole = gebvs(send(client, w.vcf(FEW), f"/v1/models/{trained['id']}/predictions"))
+    ok(client.put("/v1/releases/y", json={"model": trained["id"], "force": True}))
+    ranking = ok(send(client, by_chromosome(FEW), "/v1/rankings", release="y", id_column="FID_IID"))
+    assert [row["animal_id"] for row in ranking["ranking"]] == [f"herd_{one}" for one in sorted(whole, key=whole.get)][
+        ::-1
+    ]

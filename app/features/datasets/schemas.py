@@ -26,6 +26,9 @@ class FileForm(BaseModel):
 
 class CallsForm(FileForm):
     format: str | None = Field(None, description=f"Recognised from the content unless given: {', '.join(FORMATS)}.")
+    id_column: str | None = Field(
+        None, description="Another column of animal IDs, such as `Sample Name`; or `FID_IID`, to join PLINK's two."
+    )
 
 
 class GenotypesForm(CallsForm):
@@ -34,12 +37,21 @@ class GenotypesForm(CallsForm):
 
 class PhenotypesForm(FileForm):
     name: Name = None
+    columns: list[str] = Field(
+        default_factory=list, description="Names for the columns of a file with no header, such as `FID,IID,gain`."
+    )
     id_column: str | None = Field(None, description="The column of animal IDs, if it cannot be recognised.")
     decimal: Literal[".", ","] | None = Field(
         None, description="The decimal mark, `.` or `,`, if the file leaves it open."
     )
     day_first: bool | None = Field(None, description="`true` if 03/04/2025 is in April, `false` if in March.")
     sheet: str | None = Field(None, description="Which sheet of a workbook to read.")
+
+    @field_validator("columns")
+    @classmethod
+    def _split_names(cls, given: list[str]) -> list[str]:
+        """An empty name stays, to leave its column out."""
+        return [name for names in given for name in names.split(",")]
 
     @field_validator("missing", mode="before")
     @classmethod
