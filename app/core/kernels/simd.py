@@ -1,4 +1,4 @@
-"""512-bit vectors as values inside kernels: 8 uint64 words or 16 float32 numbers.
+"""512-bit vectors as values inside kernels: 8 uint64 words, 16 uint32 words or 16 float32 numbers.
 
 LLVM lowers them to whatever the processor has (AVX-512, AVX2, NEON), so one kernel serves all.
 """
@@ -61,8 +61,9 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
-    """Repeat a number in every lane: float32 lanes for a float, uint64 for an integer."""
-    vector = Vector(types.float32 if isinstance(value, types.Float) else types.uint64)
+    """Repeat a number in every lane: float32 lanes for a float, uint32 for a uint32, uint64 for any other integer."""
+    word = types.uint32 if value == types.uint32 else types.uint64
+    vector = Vector(types.float32 if isinstance(value, types.Float) else word)
 
     def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         blank = context.get_value_type(vector)(None)
@@ -88,9 +89,29 @@ def total(_: Any, vector: Any) -> Any:
 @intrinsic
 def popcount(_: Any, words: Any) -> Any:
     def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _llvm(builder, "llvm.ctpop.v8i64", args[0].type, args[0])
+        return _llvm(builder, f"llvm.ctpop.v{words.lanes}i{words.element.bitwidth}", args[0].type, args[0])
 
     return words(words), code
+
+
+@intrinsic
+def minimum(_: Any, a: Any, b: Any) -> Any:
+    """Take the smaller word in each lane."""
+
+    def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.icmp_unsigned("<", *args), *args)
+
+    return a(a, a), code
+
+
+@intrinsic
+def nonzero(_: Any, words: Any) -> Any:
+    """Return 16 bits, of which bit k says that lane k of the uint32 words is not 0."""
+
+    def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(builder.icmp_unsigned("!=", args[0], args[0].type(None)), ir.IntType(LANES))
+
+    return types.uint16(Vector(types.uint32)), code
 
 
 @intrinsic
@@ -107,7 +128,7 @@ def _define(operation: Any, on_words: str, on_floats: str = "") -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:
         def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            if a.element == types.uint64:
+            if a.element != types.float32:
                 return getattr(builder, on_words)(*args)
             return getattr(builder, on_floats)(*args, flags=("contract",))  # Lets a·b + c fuse.
 
@@ -129,3 +150,6 @@ _define(operator.sub, "sub", "fsub")
 _define(operator.mul, "mul", "fmul")
 _define(operator.and_, "and_")
 _define(operator.xor, "xor")
+_define(operator.or_, "or_")
+_define(operator.lshift, "shl")
+_define(operator.rshift, "lshr")
