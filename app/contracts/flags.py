@@ -14,6 +14,7 @@ MEANINGS = {
     "ambiguous_strand": "The strand of A/T and C/G markers could not be told, so they counted as missing.",
     "matched_by_position": "The file names no markers, so they were taken to be in the model's order.",
     "low_coverage": "Calls at under 90% of the model's markers, so the GEBV is less reliable.",
+    "imputed": "The markers that it lacks were inferred from the reference herd. Its reliability allows for that.",
     "tied": "The same value as another animal, as twins or a sample sent twice have. Ties keep the file's order.",
 }
 

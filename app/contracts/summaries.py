@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from app.contracts.imputation import ChipAccuracy
 from app.contracts.notices import CANNOT_RANK, Notice
 
 T = TypeVar("T")
@@ -150,6 +151,7 @@ class ModelSummary(BaseModel):
     records: int
     markers: int
     chips_joined_on: str | None
+    imputation: list[ChipAccuracy] = Field([], description="For each chip whose training animals were imputed.")
     qc: dict[str, Any] = Field(description="The limits, and what they removed by reason.")
     heritability: float
     heritability_se: float

@@ -57,6 +57,10 @@ def subset(genotypes, rows, markers=None, codes=None):
     return Genotypes(genotypes.animals[rows], genotypes.markers.take(markers), packed.pack(codes[rows][:, markers]))
 
 
+def unmapped(genotypes):
+    return replace(genotypes, markers=replace(genotypes.markers, chromosomes=None, positions=None))
+
+
 def plan_for(genotypes, columns, animals=None, **request):
     table = Table.from_columns(genotypes.animals if animals is None else animals, columns)
     spec = (

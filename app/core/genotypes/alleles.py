@@ -13,7 +13,7 @@ from app.core.genotypes.marker_names import match_markers, named_after
 from app.core.genotypes.sets import Genotypes, Markers
 from app.core.names import examples
 
-FULL_COVERAGE = 0.9  # From here up, no-calls are filled with means; below it, the animal is projected and flagged.
+FULL_COVERAGE = 0.9  # From here up, no-calls are filled with means; below it, the animal is imputed and flagged.
 MIN_SHARED = 0.05  # With a smaller share of the reference's markers, nothing else about a file matters.
 MAX_KEPT_BYTES = 2**24  # Of the last file's marker names, beyond twice the reference's own.
 
@@ -34,6 +34,7 @@ class Aligned:
     flags: list[list[str]]
     rejections: dict[int, str]
     unshared: str
+    listed: np.ndarray  # Which of the reference's markers the file has.
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +78,7 @@ class Aligner:
         for flag, marked in verdicts.flags.items():
             for row in np.flatnonzero(marked):
                 flags[row].append(flag)
-        return Aligned(calls, flags, verdicts.rejections, unshared)
+        return Aligned(calls, flags, verdicts.rejections, unshared, match.columns >= 0)
 
     def _match(self, given: Markers) -> _Match:
         match = self._last_match

@@ -9,8 +9,9 @@ from scipy.special import chdtrc
 
 from app.core.errors import InputError
 from app.core.genotypes import packed
+from app.core.genotypes.alleles import FULL_COVERAGE, MIN_SHARED
 from app.core.genotypes.chromosomes import marker_kinds
-from app.core.genotypes.sets import Genotypes
+from app.core.genotypes.joining import Joined
 
 MIN_CHIP_ANIMALS = 100
 
@@ -36,28 +37,26 @@ class Selection:
     excluded: dict[str, Any]
 
 
-def select(genotypes: Genotypes, call_rates: np.ndarray, chips: np.ndarray, limits: Thresholds) -> Selection:
-    """Filter animals, then markers among the animals that remain.
+def select(joined: Joined, limits: Thresholds) -> Selection:
+    """Filter animals, then markers among the animals that remain on chips with nearly all the markers.
 
-    A marker must be called well on each chip; one with too few animals to judge by is counted with the commonest.
+    A marker must be called well among those animals, and on each of their chips that has it and is common enough to
+    judge by. So animals on a sparse chip change nothing about the markers.
     """
-    animals, animals_out = _sift(
-        genotypes.animals, {"call_rate": (call_rates, (call_rates < limits.min_animal_call_rate) | (call_rates == 0))}
-    )
-    if not len(animals):
+    genotypes, call_rates = joined.genotypes, joined.call_rates
+    coverage = joined.chip_markers.mean(axis=1)[joined.chips]
+    animal_tests = {
+        "call_rate": (call_rates, (call_rates < limits.min_animal_call_rate) | (call_rates == 0)),
+        "coverage": (coverage, coverage < MIN_SHARED),
+    }
+    animals, animals_out = _sift(genotypes.animals, animal_tests)
+    dense = animals[coverage[animals] >= FULL_COVERAGE]
+    if not len(dense):
         raise InputError(
             f"No animal has a call rate of {limits.min_animal_call_rate:g} (the best is {call_rates.max():.3f}); "
             "lower qc.min_animal_call_rate."
         )
-    n_markers = len(genotypes.markers)
-    chips = chips[animals]
-    sizes = np.bincount(chips)
-    chips = np.where(sizes[chips] < MIN_CHIP_ANIMALS, sizes.argmax(), chips)
-    by_chip = np.array(
-        [packed.column_counts(genotypes.calls, n_markers, animals[chips == c]) for c in np.unique(chips)]
-    )
-    call_rate = (by_chip[:, :, :3].sum(axis=2) / by_chip.sum(axis=2)).min(axis=0)
-    counts = by_chip.sum(axis=0)[:, :3]
+    counts, call_rate = _count_calls(joined, dense)
     n_alleles = 2 * counts.sum(axis=1).clip(1)
     counted = counts @ [0, 1, 2]
     maf = np.minimum(counted, 2 * counts.sum(axis=1) - counted) / n_alleles
@@ -74,6 +73,20 @@ def select(genotypes: Genotypes, call_rates: np.ndarray, chips: np.ndarray, limi
     if not len(markers):
         raise InputError(f"No marker passes quality control ({tally(markers_out)}); lower the limits in qc.")
     return Selection(animals, markers, (counted / n_alleles)[markers], {"animals": animals_out, "markers": markers_out})
+
+
+def _count_calls(joined: Joined, animals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each marker's numbers of calls of 0, 1 and 2, and its lowest call rate: overall, or on a chip."""
+    n_markers = len(joined.genotypes.markers)
+    counts = np.zeros((n_markers, 3), np.int64)
+    lowest = np.ones(n_markers)
+    for chip in np.unique(joined.chips[animals]):
+        rows = animals[joined.chips[animals] == chip]
+        own = packed.column_counts(joined.genotypes.calls, n_markers, rows)[:, :3]
+        counts += own
+        if len(rows) >= MIN_CHIP_ANIMALS:
+            np.minimum(lowest, own.sum(axis=1) / len(rows), out=lowest, where=joined.chip_markers[chip])
+    return counts, np.minimum(lowest, counts.sum(axis=1) / len(animals))
 
 
 def tally(excluded: dict[str, np.ndarray]) -> dict[str, int]:

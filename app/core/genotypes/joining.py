@@ -1,4 +1,4 @@
-"""Join genotype sets on the markers that all of them have."""
+"""Join genotype sets: on the markers of one of them, or on those that all have."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,11 +8,12 @@ import numpy as np
 
 from app.core.errors import InputError
 from app.core.genotypes import letters, packed
-from app.core.genotypes.alleles import recode
+from app.core.genotypes.alleles import FULL_COVERAGE, recode
 from app.core.genotypes.centred import Centred
+from app.core.genotypes.chips import chip_numbers
 from app.core.genotypes.coding import Coding, Verdicts
 from app.core.genotypes.fit import FitCheck
-from app.core.genotypes.marker_names import match_markers, named_after
+from app.core.genotypes.marker_names import is_mapped, match_markers, named_after
 from app.core.genotypes.merging import merge_animals
 from app.core.genotypes.packed import MISSING
 from app.core.genotypes.sets import Genotypes, Markers
@@ -20,6 +21,7 @@ from app.core.names import examples, first_occurrences
 
 MIN_POOL = 30  # Fewer animals give frequencies too rough for a last word on another set.
 MAX_POOL = 2000
+MAX_DISCORDANCE = 0.03  # Between two chips' calls of one animal. Parent and offspring differ at ten times as many.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +31,16 @@ class Joined:
     genotypes: Genotypes
     call_rates: np.ndarray
     chips: np.ndarray
+    chip_markers: np.ndarray  # (n_chips, n_markers): which of the joined markers each chip has.
     warnings: list[str]
 
 
 @dataclass(frozen=True, eq=False)
 class _Part:
-    """One set on the shared markers. Its `number` counts from 1."""
+    """One set on the joined markers. Its `number` counts from 1, and it is `sparse` if it lacks many of them."""
 
     number: int
+    sparse: bool
     animals: np.ndarray
     calls: np.ndarray
     call_rates: np.ndarray
@@ -44,20 +48,19 @@ class _Part:
     verdicts: Verdicts
 
 
-def join(sets: list[Genotypes]) -> Joined:
-    """Put the sets' animals together, counting the first set's alleles."""
+def join(sets: list[Genotypes], *, target: int | None = None, numbers: list[int] | None = None) -> Joined:
+    """Put the sets' animals together on the markers of `sets[target]`, or without one on those that all have.
+
+    That set's alleles are counted, or else the first set's. Messages name the sets by `numbers`, by default from 1.
+    """
     if len(sets) == 1:
-        return Joined(sets[0], _call_rates(sets[0]), np.zeros(len(sets[0].animals), np.int64), [])
-    markers, columns = _shared_markers(sets)
-    warnings = []
-    widths = list(dict.fromkeys(len(one.markers) for one in sets))
-    if len(markers) < max(widths):
-        sizes = ", ".join(f"{width:,}" for width in widths)
-        warnings.append(
-            f"The genotype sets have {sizes} markers, and were joined on the {len(markers):,} shared markers."
-        )
-    parts = [_recoded(k + 1, one, columns[k], markers, sets[0].markers) for k, one in enumerate(sets)]
-    warnings += _check_parts(parts, markers)
+        everything = np.ones((1, len(sets[0].markers)), bool)
+        return Joined(sets[0], _call_rates(sets[0]), np.zeros(len(sets[0].animals), np.int64), everything, [])
+    base = sets[target or 0]
+    numbers = numbers or list(range(1, len(sets) + 1))
+    markers, columns = _joined_markers(sets, base.markers, shared_only=target is None)
+    parts = [_recoded(*given, markers, base) for given in zip(numbers, sets, columns, strict=True)]
+    warnings = _check_parts(parts, markers)
 
     n_animals = [len(one.animals) for one in sets]
     animals = np.concatenate([one.animals for one in sets])
@@ -65,20 +68,42 @@ def join(sets: list[Genotypes]) -> Joined:
     parents = np.concatenate([one.parents_or_blanks() for one in sets])
     genotypes = Genotypes(animals, markers, calls, parents)
     call_rates = np.concatenate([part.call_rates for part in parts])
-    chips = np.repeat(_chip_numbers(sets), n_animals)
+    set_chips = chip_numbers(sets)
+    chips = np.repeat(set_chips, n_animals)
+    chip_markers = np.array([columns[set_chips.index(chip)] >= 0 for chip in range(max(set_chips) + 1)])
     first = first_occurrences(animals)
     repeated = animals[first != np.arange(len(first))]
     if len(repeated):
-        numbers = np.repeat([part.number for part in parts], n_animals)
+        sources = np.repeat(numbers, n_animals)
+        best = _best_samples(calls, len(markers), first, chips)
         genotypes = merge_animals(
             genotypes,
             first,
-            lambda row: f"Animal {animals[row]} is in genotype sets {numbers[first[row]]} and {numbers[row]}",
+            lambda row: f"Animal {animals[row]} is in genotype sets {sources[first[row]]} and {sources[row]}",
         )
         np.maximum.at(call_rates, first, call_rates.copy())
+        chips = chips[best]
         warnings.append(f"{len(repeated):,} animals in more than one set were merged: {examples(repeated)}.")
     kept = np.unique(first)
-    return Joined(genotypes, call_rates[kept], chips[kept], warnings)
+    return Joined(genotypes, call_rates[kept], chips[kept], chip_markers, warnings)
+
+
+def _best_samples(calls: np.ndarray, n_markers: int, first: np.ndarray, chips: np.ndarray) -> np.ndarray:
+    """Return, for each row, its animal's row with the most calls.
+
+    Two chips always differ at a few calls of one animal. Those calls are erased from the row with fewer.
+    """
+    n_missing = packed.row_counts(calls, n_markers)[:, MISSING]
+    order = np.lexsort((n_missing, first))
+    best = order[np.searchsorted(first[order], first)]
+    for row in np.flatnonzero(chips != chips[best]):
+        own, other = calls[row], calls[best[row]]
+        both_called = (own[0] | ~own[1]) & (other[0] | ~other[1]) & packed.mask(np.ones(n_markers, bool))
+        unequal = ((own[0] ^ other[0]) | (own[1] ^ other[1])) & both_called
+        if np.bitwise_count(unequal).sum() <= MAX_DISCORDANCE * np.bitwise_count(both_called).sum():
+            own[0] &= ~unequal
+            own[1] |= unequal
+    return best
 
 
 def _call_rates(genotypes: Genotypes) -> np.ndarray:
@@ -86,27 +111,51 @@ def _call_rates(genotypes: Genotypes) -> np.ndarray:
     return 1 - packed.row_counts(genotypes.calls, n_markers)[:, MISSING] / n_markers
 
 
-def _chip_numbers(sets: list[Genotypes]) -> list[int]:
-    numbers: dict[frozenset[str], int] = {}
-    return [numbers.setdefault(frozenset(one.markers.names.tolist()), len(numbers)) for one in sets]
-
-
-def _shared_markers(sets: list[Genotypes]) -> tuple[Markers, list[np.ndarray]]:
-    """Return the shared markers with all that the sets tell of their alleles, and each set's columns of them."""
-    base = sets[0].markers
-    columns = [np.arange(len(base), dtype=np.int32)]
-    for one in sets[1:]:
-        columns.append(match_markers(base, named_after(one.markers, base, base.names)).astype(np.int32))
-    shared = np.flatnonzero(np.all([found >= 0 for found in columns], axis=0))
-    if not len(shared):
+def _joined_markers(sets: list[Genotypes], base: Markers, *, shared_only: bool) -> tuple[Markers, list[np.ndarray]]:
+    """Return the markers with all that the sets tell of them, and each set's columns of them: −1 where it has none."""
+    columns = [_columns(base, one.markers) for one in sets]
+    kept = np.arange(len(base))
+    if shared_only:
+        kept = np.flatnonzero(np.all([found >= 0 for found in columns], axis=0))
+    columns = [found[kept] for found in columns]
+    if not all((found >= 0).any() for found in columns):
         listed = "; ".join(f"set {k} has {examples(one.markers.names)}" for k, one in enumerate(sets[:10], 1))
         raise InputError(f"The genotype sets have no marker name in common: {listed}. Use one naming of the markers.")
-    columns = [found[shared] for found in columns]
-    markers = base.take(shared)
+    markers = base.take(kept)
+    others = [(one.markers, found) for one, found in zip(sets, columns, strict=True) if one.markers is not base]
     # Sets with several namings go first, since they may be the link between two others.
-    for k in sorted(range(1, len(sets)), key=lambda k: -len(sets[k].markers.alleles)):
-        markers = _learn_alleles(markers, sets[k].markers.take(columns[k]))
-    return markers, columns
+    for theirs, found in sorted(others, key=lambda other: -len(other[0].alleles)):
+        markers = _with_alleles(markers, theirs, found)
+    return _with_map(markers, others), columns
+
+
+def _columns(base: Markers, given: Markers) -> np.ndarray:
+    if given is base:
+        return np.arange(len(base), dtype=np.int32)
+    return match_markers(base, named_after(given, base, base.names)).astype(np.int32)
+
+
+def _with_map(markers: Markers, others: list[tuple[Markers, np.ndarray]]) -> Markers:
+    """Markers with no map borrow that of the set which places most of them."""
+    lenders = [(theirs, found) for theirs, found in others if is_mapped(theirs)]
+    if is_mapped(markers) or not lenders:
+        return markers
+    theirs, found = max(lenders, key=lambda lender: np.count_nonzero(lender[1] >= 0))
+    chromosomes = np.where(found < 0, "", np.asarray(theirs.chromosomes)[found])
+    positions = np.where(found < 0, 0, np.asarray(theirs.positions)[found])
+    return replace(markers, chromosomes=chromosomes, positions=positions)
+
+
+def _with_alleles(ours: Markers, theirs: Markers, columns: np.ndarray) -> Markers:
+    """Learn from another set at the markers that it has."""
+    shared = np.flatnonzero(columns >= 0)
+    learnt = _learn_alleles(ours.take(shared), theirs.take(columns[shared]))
+    alleles = dict(ours.alleles)
+    for naming, pairs in learnt.alleles.items():
+        known = ours.alleles.get(naming, np.full((len(ours), 2), ""))
+        alleles[naming] = known.astype(np.result_type(known, pairs))
+        alleles[naming][shared] = pairs
+    return replace(ours, alleles=alleles)
 
 
 def _learn_alleles(ours: Markers, theirs: Markers) -> Markers:
@@ -135,24 +184,26 @@ def _learn_alleles(ours: Markers, theirs: Markers) -> Markers:
     return replace(ours, alleles=alleles)
 
 
-def _recoded(number: int, one: Genotypes, columns: np.ndarray, markers: Markers, base: Markers) -> _Part:
+def _recoded(number: int, one: Genotypes, columns: np.ndarray, markers: Markers, base: Genotypes) -> _Part:
     coding = Coding.between(one.markers, markers)
-    if number == 1:
+    sparse = bool(np.mean(columns >= 0) < FULL_COVERAGE)
+    if one is base:
         calls = packed.take(one.calls, np.arange(len(one.animals)), columns)
-        return _Part(number, one.animals, calls, _call_rates(one), coding, Verdicts())
+        return _Part(number, sparse, one.animals, calls, _call_rates(one), coding, Verdicts())
     with _blaming(number):
         calls, verdicts = recode(one.calls, columns, coding)
-    by_position = named_after(one.markers, base, base.names) is not one.markers
+    by_position = named_after(one.markers, base.markers, base.markers.names) is not one.markers
     verdicts.flags["matched_by_position"] = np.full(len(calls), by_position)
-    return _Part(number, one.animals, calls, _call_rates(one), coding, verdicts)
+    return _Part(number, sparse, one.animals, calls, _call_rates(one), coding, verdicts)
 
 
 def _check_parts(parts: list[_Part], markers: Markers) -> list[str]:
     """Judge each set against the larger ones together, which must not hold it: it would pass for a breed of its own.
 
-    The pool is drawn anew only when it has doubled, so the work grows in proportion to the sets.
+    Sparse sets come last, and are never pooled. The pool is drawn anew only when it has doubled, so the work
+    grows in proportion to the sets.
     """
-    largest, *others = sorted(parts, key=lambda part: -len(part.animals))
+    largest, *others = sorted(parts, key=lambda part: (part.sparse, -len(part.animals)))
     warnings = _enforce(largest, largest.verdicts, len(markers))
     pooled = [largest]
     n_pooled = len(largest.animals)
@@ -167,6 +218,8 @@ def _check_parts(parts: list[_Part], markers: Markers) -> list[str]:
             judged_early.append(part)
             if not _seems_to_fit(part, fit):
                 continue
+        if part.sparse:
+            continue
         pooled.append(part)
         n_pooled += len(part.animals)
         if fit.n_animals < MAX_POOL / 2 and n_pooled >= 2 * fit.n_animals:

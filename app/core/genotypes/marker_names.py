@@ -45,7 +45,7 @@ def named_after(given: Markers, wanted: Markers, chip: np.ndarray | None) -> Mar
 
 def match_markers(wanted: Markers, given: Markers) -> np.ndarray:
     """Return where each wanted marker is among the given ones, or −1. No marker is matched twice."""
-    mapped = _is_mapped(wanted) and _is_mapped(given)
+    mapped = is_mapped(wanted) and is_mapped(given)
     if mapped and (_only_numbered(wanted.names) or _only_numbered(given.names)):
         return _match_numbered(wanted, given)
     columns = index_of(wanted.names, given.names)
@@ -128,7 +128,7 @@ def _nameless(markers: Markers, index: np.ndarray) -> np.ndarray:
     return index[markers.names[index] == places]
 
 
-def _is_mapped(markers: Markers) -> bool:
+def is_mapped(markers: Markers) -> bool:
     return markers.chromosomes is not None and markers.positions is not None and bool(markers.positions.any())
 
 

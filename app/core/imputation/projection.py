@@ -18,6 +18,7 @@ from scipy import linalg
 
 from app.core.genotypes import packed
 from app.core.genotypes.centred import Centred
+from app.core.imputation.imputing import Imputed
 from app.core.imputation.large_genes import LargeGenes
 from app.core.kernels.parallel import in_parallel, spans
 from app.core.methods.predictor import Predictor
@@ -25,8 +26,8 @@ from app.core.mixed.cholesky import backward, factorise, forward
 from app.core.relationships.gram import gram
 from app.core.relationships.reference import Candidates
 
-POOL_SIZE = 5000
 TUNING_SIZE = 1500
+USUAL_HERITABILITY = 0.4  # For what must serve every trait.
 RIDGES = np.geomspace(3e-3, 30, 61)  # In units of G.
 # Calves are a generation further from the pool than its own members are, and need more shrinkage. So the ridge is the
 # largest whose error is within this share of the least.
@@ -80,35 +81,17 @@ class Projector:
     def project(self, z: Centred) -> tuple[np.ndarray, Blends]:
         """Return the animals' GEBVs and blends. Each depends on that animal's calls alone."""
         called = packed.unpack(z.calls, z.n_markers) != packed.MISSING
-        bands = np.floor(np.log2(called.mean(axis=1))).astype(int)
+        bands = coverage_bands(called.mean(axis=1))
         (gebvs, ridges), weights = np.empty((2, len(z))), np.empty((len(z), len(self.rows)), np.float32)
         for band in np.unique(bands).tolist():
             if band not in self._ridges:
-                self._ridges[band] = self._tuned_ridge(1.4 * 2.0**band)
+                self._ridges[band] = tuned_ridge(self.pool.z, typical_coverage(band), self.heritability)
             ridge = ridges[bands == band] = self._ridges[band]
             for group in self._groups(called, np.flatnonzero(bands == band)):
                 gebvs[group], weights[group] = self._project_group(z.take(group), called[group], ridge)
         blends = Blends(z, called, weights, ridges, self.pool, self.rows)
         gebvs += self.predictor.intercept + self.large_genes(z, called)
         return gebvs + sum(part(blends) for part in self.predictor.curved), blends
-
-    def _tuned_ridge(self, coverage: float) -> float:
-        """Return the λ that best projects onto a random chip of this coverage, for animals that a model has not seen.
-
-        The pool's own GEBVs cannot judge that: they fit their records' noise, which would pass for linkage. So GBLUP is
-        fitted to simulated records of most of a sample of the pool, and the others are projected.
-        """
-        rng, n_markers = np.random.default_rng(0), self.pool.z.n_markers
-        z = self.pool.z.take(rng.permutation(len(self.rows))[:TUNING_SIZE])
-        chip = z.on_markers(np.sort(rng.permutation(n_markers)[: int(np.ceil(coverage * n_markers))]))
-        n = len(z) * 4 // 5
-        G, G_chip = gram(z, dtype=np.float64)[:, :n], gram(chip, dtype=np.float64)[:, :n]
-        root = linalg.cholesky(G[:n] + (1 / self.heritability - 1) * np.eye(n))
-        rest = (G - G_chip * chip.scale / z.scale) @ linalg.solve_triangular(root, rng.normal(size=(n, 64)))
-        values, vectors = np.linalg.eigh(G_chip[:n])
-        unseen, seen = G_chip[n:] @ vectors, vectors.T @ rest[:n]
-        errors = np.array([np.sum((rest[n:] - unseen / (values + ridge) @ seen) ** 2) for ridge in RIDGES])
-        return float(RIDGES[errors <= (1 + CAUTION) * errors.min()].max() * chip.scale)
 
     def _groups(self, called: np.ndarray, animals: np.ndarray) -> Iterator[np.ndarray]:
         bits, counts = np.packbits(called, axis=1), called.sum(axis=1)
@@ -144,3 +127,55 @@ class Projector:
 
         in_parallel(finish, range(len(z)))
         return gebvs, backward(L, T)
+
+
+def coverage_bands(coverage: np.ndarray) -> np.ndarray:
+    """Number the coverages by powers of two: −1 from a half up, −2 from a quarter, and so on."""
+    return np.floor(np.log2(coverage)).astype(int)
+
+
+def typical_coverage(band: int) -> float:
+    return 1.4 * 2.0**band
+
+
+def tuned_ridge(pool: Centred, coverage: float, heritability: float) -> float:
+    """Return the λ that best projects onto a random chip of this coverage, for animals that a model has not seen.
+
+    The pool's own GEBVs cannot judge that: they fit their records' noise, which would pass for linkage. So GBLUP is
+    fitted to simulated records of most of a sample of the pool, and the others are projected.
+    """
+    rng, n_markers = np.random.default_rng(0), pool.n_markers
+    z = pool.take(rng.permutation(len(pool))[:TUNING_SIZE])
+    chip = z.on_markers(np.sort(rng.permutation(n_markers)[: int(np.ceil(coverage * n_markers))]))
+    n = len(z) * 4 // 5
+    G, G_chip = gram(z, dtype=np.float64)[:, :n], gram(chip, dtype=np.float64)[:, :n]
+    root = linalg.cholesky(G[:n] + (1 / heritability - 1) * np.eye(n))
+    rest = (G - G_chip * chip.scale / z.scale) @ linalg.solve_triangular(root, rng.normal(size=(n, 64)))
+    values, vectors = np.linalg.eigh(G_chip[:n])
+    unseen, seen = G_chip[n:] @ vectors, vectors.T @ rest[:n]
+    errors = np.array([np.sum((rest[n:] - unseen / (values + ridge) @ seen) ** 2) for ridge in RIDGES])
+    return float(RIDGES[errors <= (1 + CAUTION) * errors.min()].max() * chip.scale)
+
+
+class ChipProjection:
+    """Projects the calls themselves, for animals of one `chip`, which lists its markers. No-calls count as means."""
+
+    def __init__(self, pool: Centred, chip: np.ndarray) -> None:
+        self._pool = pool
+        self._chip = chip
+        self._on_chip = pool.on_markers(chip)
+        ridge = tuned_ridge(pool, len(chip) / pool.n_markers, USUAL_HERITABILITY)
+        self._factor = factorise(self._on_chip.scale * gram(self._on_chip), np.full(len(pool), ridge))
+
+    def impute(self, calls: np.ndarray) -> Imputed:
+        """Each call is the nearest to the blend of 0, 1, 2 and a no-call, which stands for the marker's mean."""
+        means = 2 * self._pool.frequencies
+        animals = Centred(calls, self._pool.frequencies).on_markers(self._chip)
+        products = self._on_chip.scale * gram(animals, self._on_chip)
+        weights = backward(self._factor, forward(self._factor, products))
+        dosages = (self._pool.transposed_times(weights.T).T + means).astype(np.float32)
+        nearest = dosages.round().clip(0, 2)
+        codes = np.where(abs(dosages - means) < abs(dosages - nearest), packed.MISSING, nearest)
+        own = packed.unpack(calls, len(means))
+        called = own != packed.MISSING
+        return Imputed(packed.pack(np.where(called, own, codes)), np.where(called, own, dosages))

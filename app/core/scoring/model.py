@@ -8,6 +8,7 @@ import numpy as np
 
 from app.core.errors import InputError
 from app.core.genotypes.sets import Genotypes, Markers
+from app.core.imputation.filling import Phaser, phase_pool
 from app.core.scoring.evaluation import Evaluation
 from app.core.scoring.scorer import Predictions, Scorer
 from app.core.scoring.state import ModelState
@@ -16,15 +17,15 @@ from app.core.scoring.state import ModelState
 class Model:
     """Safe to share between threads. Pedigree BLUP has no `scorer` and no `markers`."""
 
-    def __init__(self, state: ModelState) -> None:
+    def __init__(self, state: ModelState, phaser: Phaser = phase_pool) -> None:
         self.state = state
         self.predicts = state.predicts
-        self.scorer = Scorer(state.scorer) if state.scorer else None
+        self.scorer = Scorer(state.scorer, phaser) if state.scorer else None
         self.markers = state.scorer.markers if state.scorer else None
 
     @classmethod
-    def from_state(cls, plain: dict[str, Any]) -> Self:
-        return cls(ModelState.from_plain(plain))
+    def from_state(cls, plain: dict[str, Any], phaser: Phaser = phase_pool) -> Self:
+        return cls(ModelState.from_plain(plain), phaser)
 
     def predict(self, genotypes: Genotypes) -> Predictions:
         if self.scorer is None:
@@ -50,6 +51,8 @@ class Model:
             return evaluation
         reliability = np.full(len(evaluation.gebv), np.nan)
         reliability[self.scorer.state.rows] = self.scorer.reliabilities_of_kept()
+        if imputed := self.scorer.state.imputed:
+            reliability[imputed.rows] = imputed.reliability
         return replace(evaluation, reliability=reliability)
 
     def percentiles(self, gebv: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from app.core.methods.predictor import Predictor
 from app.core.mixed.herd_reliability import CalfVariances
 from app.core.mixed.reliability import Reliability, reliability_from_state
 from app.core.scoring.evaluation import Evaluation
+from app.core.scoring.imputed_animals import ImputedAnimals
 
 FORMAT = 2  # Format 1 has no evaluation, and always has markers.
 
@@ -29,9 +30,11 @@ class ScorerState:
     calls: np.ndarray  # Of the relatives that predictions are measured against, then of the rest of the pool.
     rows: np.ndarray  # Those animals' rows in training, by which the predictor and the reliability name them.
     n_relatives: int
-    pool: np.ndarray  # The rows of a sample of the reference.
+    pool: np.ndarray  # The rows of the dense animals that others are imputed from.
     excluded: dict[str, dict[str, np.ndarray]]  # As in `Selection`.
     calf: CalfVariances | None = None  # With a pedigree.
+    imputed: ImputedAnimals | None = None
+    imputation_r_squared: float = 1.0  # Scales reliabilities, for what the imputed training animals' calls lack.
 
     def to_plain(self) -> dict[str, Any]:
         return vars(self) | {
@@ -39,6 +42,7 @@ class ScorerState:
             "predictor": self.predictor.to_state(),
             "reliability": dict(vars(self.reliability)),
             "calf": self.calf and dict(vars(self.calf)),
+            "imputed": self.imputed and dict(vars(self.imputed)),
         }
 
     @classmethod
@@ -48,6 +52,7 @@ class ScorerState:
         values["predictor"] = Predictor.from_state(plain["predictor"])
         values["reliability"] = reliability_from_state(plain["reliability"])
         values["calf"] = CalfVariances(**plain["calf"]) if plain.get("calf") else None
+        values["imputed"] = ImputedAnimals(**plain["imputed"]) if plain.get("imputed") else None
         return cls(**values)
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from app.contracts.summaries import Predicts
 from app.core.evaluation.validation import Outcome
-from app.core.imputation.projection import POOL_SIZE
 from app.core.methods.predictor import Predictor
 from app.core.methods.single_step import Fitted, GenomicFit, HerdFit, predictions
 from app.core.mixed.animal_model import animal_model
@@ -69,11 +68,10 @@ def _scorer(
     panel = plan.panel
     assert panel is not None
     relatives = np.union1d(predictor.rows, reliability.rows)
-    pool = _pool(len(reference.z), plan.records.animals, plan.spec.seed)
-    rows = np.r_[relatives, np.setdiff1d(pool, relatives)]
+    rows = np.r_[relatives, np.setdiff1d(panel.pool, relatives)]
     return ScorerState(
         markers=panel.markers,
-        chip=panel.genotypes.markers.names if panel.n_chips == 1 else None,
+        chip=panel.genotypes.markers.names if panel.joined_on is None else None,
         frequencies=reference.z.frequencies,
         predictor=predictor,
         reliability=reliability,
@@ -81,7 +79,7 @@ def _scorer(
         calls=reference.z.take(rows).calls,
         rows=rows,
         n_relatives=len(relatives),
-        pool=pool,
+        pool=panel.pool,
         excluded=panel.selection.excluded,
     )
 
@@ -99,13 +97,6 @@ def _youngest_genotyped(population: Population) -> np.ndarray:
     n = population.n_genotyped
     order = np.lexsort((generations(population.parents)[:n], np.nan_to_num(population.birth_years[:n])))
     return order[int((1 - YOUNGEST) * n) :]
-
-
-def _pool(n_animals: int, measured: np.ndarray, seed: int) -> np.ndarray:
-    """Sample the reference, the measured animals first."""
-    shuffled = np.random.default_rng([seed, 3]).permutation(n_animals)
-    measured_first = shuffled[np.argsort(~np.isin(shuffled, measured), kind="stable")]
-    return np.sort(measured_first[:POOL_SIZE])
 
 
 def _held_out(outcomes: list[Outcome]) -> dict[str, np.ndarray]:

@@ -1,5 +1,6 @@
 """Everything that is settled before a job starts. Whatever can be refused is refused here."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -10,6 +11,7 @@ from app.contracts.summaries import Better
 from app.core.errors import InputError
 from app.core.evaluation.schemes import Fold, Forward, Recorded, Scheme
 from app.core.genotypes.sets import Genotypes
+from app.core.imputation.filling import Phaser, phase_pool
 from app.core.mixed.fixed import n_dense_levels
 from app.core.mixed.reliability import N_MARKERS
 from app.core.names import index_of
@@ -28,7 +30,7 @@ from app.core.training.design import records_of
 from app.core.training.herd import whole_herd
 from app.core.training.matching import check_recorded
 from app.core.training.memory import peak_bytes
-from app.core.training.panel import Panel, make_panel
+from app.core.training.panel import Imputing, Panel, make_panel
 from app.core.training.spec import DataSpec
 
 MAX_GRAM_ANIMALS = 15_000  # Past this, G is never formed and the work is done in marker space.
@@ -84,13 +86,21 @@ class Plan:
 
 
 def make_plan(
-    spec: DataSpec, sets: list[Genotypes], table: Table, pedigree: Pedigree | None = None, *, check_only: bool = False
+    spec: DataSpec,
+    sets: list[Genotypes],
+    table: Table,
+    pedigree: Pedigree | None = None,
+    *,
+    check_only: bool = False,
+    phaser: Phaser = phase_pool,
+    progress: Callable[[float, str], None] = lambda share, stage: None,
 ) -> Plan:
-    """With `check_only`, the slow checks of large data are left to the job, which has the memory for them."""
+    """With `check_only`, imputation and the slow checks of large data are left to the job."""
     check_inputs(spec, has_genotypes=bool(sets), has_pedigree=pedigree is not None)
     trait = table.name(spec.trait)
     recorded_ids = table.animals[~np.isnan(table.numbers(trait))]
-    panel = make_panel(sets, spec.qc) if sets else None
+    imputing = None if check_only else Imputing(recorded_ids, phaser, progress)
+    panel = make_panel(sets, spec.qc, imputing, pedigree.population if pedigree else None) if sets else None
     population, inbreeding, notices = _population(panel, pedigree, recorded_ids, trait)
     groups = unknown_parent_groups(population) if pedigree and spec.groups else Groups.none(population)
 

@@ -35,7 +35,7 @@ def data_fields(plan: Plan, state: ModelState) -> dict[str, Any]:
         "animals": counts,
         "records": len(plan.records),
         "markers": len(panel.selection.markers) if panel else 0,
-        "chips_joined_on": "shared_markers" if panel and panel.n_chips > 1 else None,
+        "chips_joined_on": panel.joined_on if panel else None,
         "qc": plan.spec.qc.model_dump() | {f"{kind}_removed": tally(items) for kind, items in excluded.items()},
         "pedigree": _pedigree(plan, state.evaluation) if has_pedigree and state.evaluation else None,
     }

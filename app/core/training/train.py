@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from app.contracts.imputation import ChipAccuracy
+from app.contracts.notices import Notice
 from app.contracts.summaries import ModelSummary, Validation
 from app.core.evaluation.report import Rivals, linear_regression, validation_report
 from app.core.evaluation.schemes import Forward
@@ -59,6 +61,10 @@ def train(plan: Plan, progress: Progress = lambda share, stage: None) -> Trained
         outcomes = [outcome.within(populations) for outcome in outcomes]
     progress(0.9, "preparing reliabilities")
     state, exact_for_gblup = freeze(plan, kinship, fitted, predicts=method.predicts, outcomes=outcomes)
+    chips: list[ChipAccuracy] = []
+    imputed: list[Notice] = []
+    if plan.panel and plan.panel.imputation:
+        state, chips, imputed = plan.panel.imputation.measured(state, plan.panel.centred())
 
     notices = verdicts(model, validation) + fitted.fit.notices + breeds_left_out(records, populations) + plan.notices
     is_blup = isinstance(method, Gblup) or (reference is None and not fitted.fit.details.get("outliers_tamed"))
@@ -68,7 +74,8 @@ def train(plan: Plan, progress: Progress = lambda share, stage: None) -> Trained
         reliability_method="exact" if exact_for_gblup and is_blup else "approximate",
         validation=validation,
         details=fitted.fit.details,
-        notices=list(dict.fromkeys(notices)),
+        notices=list(dict.fromkeys(notices + imputed)),
+        imputation=chips,
         **data_fields(plan, state),
         **estimate_fields(kinship, records),
     )

@@ -204,7 +204,6 @@ def test_chips_are_joined_on_shared_markers_with_call_rates_of_their_own():
     np.testing.assert_array_equal(calls_of(joined.genotypes), S.calls[:, 200:])
     np.testing.assert_allclose(joined.call_rates, np.r_[(S.calls[:30] < 3).mean(1), (small.calls < 3).mean(1)])
     assert joined.chips.tolist() == [0] * 30 + [1] * 30
-    assert "600, 400 markers, and were joined on the 400 shared" in joined.warnings[0]
 
 
 @pytest.mark.parametrize("first", [w.letter_table, w.long_report, w.raw])

@@ -8,6 +8,7 @@ from app.core.errors import InputError
 from app.core.genotypes import packed
 from app.core.genotypes.centred import Centred
 from app.core.genotypes.filters import Thresholds, select
+from app.core.genotypes.joining import Joined
 from app.core.genotypes.quality import parent_conflicts
 from app.core.genotypes.sets import Genotypes, Markers
 from app.core.relationships.gram import gram
@@ -67,7 +68,9 @@ def filtered(columns, chips=None, **limits):
     codes = np.array(list(columns.values())).T
     genotypes = Genotypes(np.arange(len(codes)).astype(str), Markers(np.array(list(columns))), packed.pack(codes))
     chips = np.zeros(len(codes), int) if chips is None else chips
-    return select(genotypes, (codes != packed.MISSING).mean(axis=1), chips, Thresholds(**limits))
+    chip_markers = np.ones((chips.max() + 1, len(columns)), bool)
+    joined = Joined(genotypes, (codes != packed.MISSING).mean(axis=1), chips, chip_markers, [])
+    return select(joined, Thresholds(**limits))
 
 
 def test_quality_control_names_what_it_removed_and_why():
@@ -87,10 +90,11 @@ def test_quality_control_names_what_it_removed_and_why():
     assert filtered(columns, min_animal_call_rate=0.5).markers.tolist() == [0, 2, 4]
 
 
-def test_a_marker_must_be_called_on_every_chip():
-    columns = {"both": [0, 1, 2] * 20, "one": [0, 1, 2] * 19 + [3] * 3}
+def test_a_marker_must_be_called_on_every_chip_that_is_common_enough_to_judge():
+    columns = {"both": [0, 1, 2] * 400, "one": [0, 1, 2] * 380 + [3] * 60}
     assert filtered(columns, min_animal_call_rate=0).markers.tolist() == [0, 1]
-    assert filtered(columns, np.arange(60) // 57, min_animal_call_rate=0).markers.tolist() == [0]
+    assert filtered(columns, np.arange(1200) // 1100, min_animal_call_rate=0).markers.tolist() == [0]
+    assert filtered(columns, np.arange(1200) // 1140, min_animal_call_rate=0).markers.tolist() == [0, 1]
 
 
 def test_quality_control_that_leaves_nothing_is_refused():

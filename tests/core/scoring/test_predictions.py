@@ -7,7 +7,7 @@ from app.core.imputation import large_genes
 from app.core.scoring.model import Model
 from app.core.simulation import simulate_herd
 from app.core.training import plan
-from tests.core.herds import QUICK, codes_of, first, plain_z, r, subset, trained
+from tests.core.herds import QUICK, codes_of, first, plain_z, r, subset, trained, unmapped
 
 HERD = simulate_herd(340, 1500, missing=0.01, h2=0.6)
 CALVES = np.arange(300, 340)
@@ -75,7 +75,7 @@ def test_reliability_is_the_realised_squared_accuracy_on_both_chips(monkeypatch,
     Z, results = plain_z(codes_of(herd.genotypes), p)[0] / np.sqrt(np.sum(2 * p * (1 - p))), []
     for _ in range(12):
         true = Z @ rng.normal(size=1200)
-        model = trained(subset(herd.genotypes, slice(560)), {"y": true[:560] + rng.normal(size=560)})[1]
+        model = trained(unmapped(subset(herd.genotypes, slice(560))), {"y": true[:560] + rng.normal(size=560)})[1]
         found = [model.predict(subset(herd.genotypes, calves, np.arange(0, 1200, step))) for step in (1, 8)]
         results.append([[one.reliability.mean(), r(one.gebv, true[calves]) ** 2] for one in found])
     (full, realised_full), (cheap, realised_cheap) = np.mean(results, axis=0)
@@ -84,10 +84,10 @@ def test_reliability_is_the_realised_squared_accuracy_on_both_chips(monkeypatch,
     assert cheap < full - 0.05
 
 
-def test_large_genes_that_a_chip_lacks_are_imputed_for_each_animal_alone(monkeypatch):
+def test_without_a_map_large_genes_that_a_chip_lacks_are_imputed_for_each_animal_alone(monkeypatch):
     herd, chip = simulate_herd(600, 20_000, major=0.8, h2=0.6, missing=0.01), np.arange(0, 20_000, 4)
     request = {"method": "bayes_r", "options": QUICK["bayes_r"]}
-    model = trained(subset(herd.genotypes, slice(480)), {"y": herd.phenotypes[:480]}, **request)[1]
+    model = trained(unmapped(subset(herd.genotypes, slice(480))), {"y": herd.phenotypes[:480]}, **request)[1]
     full, cheap = (model.predict(subset(herd.genotypes, slice(480, None), markers)).gebv for markers in (None, chip))
     alone = [model.predict(subset(herd.genotypes, [calf], chip)).gebv[0] for calf in range(480, 484)]
     np.testing.assert_allclose(alone, cheap[:4], atol=1e-4 * cheap.std(), rtol=0)

@@ -1,0 +1,160 @@
+"""Fill an animal's missing markers from the phased reference. No animal's result depends on another's.
+
+The animal's phase is sampled a few times, with donors found anew as it improves. A marker's dosage is the mean, over
+those samples, of the alleles of the donors that its two haplotypes are copying there.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from app.core.genotypes import packed
+from app.core.imputation.copying import add_dosages, aligned_floats, look_back, make_steps, rephase
+from app.core.imputation.donors import donor_alleles, find_donors
+from app.core.imputation.haplotypes import Chromosome, Haplotypes
+from app.core.imputation.relatives import N_RELATIVES, closest_relatives, donor_prior
+from app.core.kernels.parallel import in_parallel, kernel, spans
+from app.core.kernels.simd import LANES
+
+N_GROUPS = 4  # Of 32 donors each.
+MEMORY = 0.96  # See `find_donors`.
+RATE = 3.0  # Changes of donor a Morgan.
+ROUNDS, SWEEPS = 3, 3  # Searches for donors, and samples after each. The first round is not counted.
+CLEAR = 100  # With this many steps a Morgan the phase is clear, and a round and a sweep fewer do as well.
+SINGLE_HETEROZYGOSITY = 0.04  # An animal with no more than this on X has one X.
+
+
+@dataclass(frozen=True, eq=False)
+class Imputed:
+    """`dosages`, (n_animals, n_markers), are expected counts of the allele; `calls` are the nearest possible, packed.
+
+    An animal's own calls are kept. Where it has no call on a whole chromosome, dosages are NaN and calls missing.
+    """
+
+    calls: np.ndarray
+    dosages: np.ndarray
+
+
+class Imputer:
+    """`reference` holds the calls that were phased. Only its `eligible` rows, by default all, are copied from."""
+
+    def __init__(self, haplotypes: Haplotypes, reference: np.ndarray, eligible: np.ndarray | None = None) -> None:
+        self._reference = reference
+        self._chromosomes = haplotypes.chromosomes()
+        self._n_markers = len(haplotypes.map.morgans)
+        self._eligible = np.arange(len(reference)) if eligible is None else eligible
+        self._barred = haplotypes.barring_all_but(self._eligible)
+        self._single_copy = _single_copy_markers(haplotypes, reference)
+        rng = np.random.default_rng(0)
+        self._searched = np.array([rng.permutation(len(self._barred) // LANES) for _ in range(ROUNDS)])
+        longest = max(len(chromosome.columns) for chromosome in self._chromosomes)
+        self._draws = rng.random((ROUNDS, SWEEPS, longest), np.float32)
+
+    def impute(self, calls: np.ndarray) -> Imputed:
+        """`calls` are packed, at the reference's markers."""
+        relatives = closest_relatives(calls, self._reference, self._eligible, own=False)
+        dosages = np.full((len(calls), self._n_markers), np.nan, np.float32)
+
+        def work(task: tuple[Chromosome, slice]) -> None:
+            chromosome, span = task
+            dosages[span, chromosome.columns] = _dosages(
+                chromosome.tiles,
+                self._searched,
+                self._barred,
+                chromosome.calls_of(calls[span]),
+                relatives.rows[span],
+                relatives.shares[span],
+                chromosome.morgans,
+                chromosome.block_words,
+                self._draws,
+            )
+
+        in_parallel(work, product(self._chromosomes, spans(len(calls), 64)))
+        filled = packed.empty(len(calls), self._n_markers)
+
+        def finish(span: slice) -> None:
+            filled[span] = self._nearest_calls(packed.unpack(calls[span], self._n_markers), dosages[span])
+
+        in_parallel(finish, spans(len(calls), 16))
+        return Imputed(filled, dosages)
+
+    def _nearest_calls(self, own: np.ndarray, dosages: np.ndarray) -> np.ndarray:
+        """Return the packed calls, and put the animals' own calls among the dosages."""
+        codes = (dosages > 0.5).view(np.uint8) + (dosages > 1.5)
+        for columns in self._single_copy:
+            single = np.ix_(_has_one_copy(own[:, columns]), columns)
+            codes[single] = 2 * (dosages[single] > 1)
+        codes[np.isnan(dosages)] = packed.MISSING
+        called = own != packed.MISSING
+        np.copyto(codes, own, where=called)
+        np.copyto(dosages, own, where=called)
+        return packed.pack(codes)
+
+
+def _has_one_copy(codes: np.ndarray) -> np.ndarray:
+    """Sex is read from the calls, so that it is known for every animal and the same in every file format."""
+    return (codes == 1).sum(axis=1) <= SINGLE_HETEROZYGOSITY * (codes != packed.MISSING).sum(axis=1)
+
+
+def _single_copy_markers(haplotypes: Haplotypes, reference: np.ndarray) -> list[np.ndarray]:
+    """Return the markers of X, of Y and of MT, less the pseudo-autosomal ones, at which males are heterozygous too."""
+    found = []
+    for columns in haplotypes.map.columns():
+        if haplotypes.map.single_copy[columns[0]]:
+            codes = packed.unpack(packed.take(reference, np.arange(len(reference)), columns), len(columns))
+            males = codes[(codes == 1).mean(axis=1) <= 2 * SINGLE_HETEROZYGOSITY]
+            found.append(columns[(males == 1).sum(axis=0) <= SINGLE_HETEROZYGOSITY * len(males)])
+    return found
+
+
+@kernel
+def _dosages(
+    tiles: np.ndarray,
+    searched: np.ndarray,
+    barred: np.ndarray,
+    calls: np.ndarray,
+    relatives: np.ndarray,
+    shares: np.ndarray,
+    morgans: np.ndarray,
+    block_words: int,
+    draws: np.ndarray,
+) -> np.ndarray:
+    n_found = 2 * N_GROUPS * LANES
+    n_slots = n_found + 2 * N_RELATIVES
+    dosages = np.zeros((len(calls), len(morgans)), np.float32)
+    for i in range(len(calls)):
+        steps = make_steps(calls[i], morgans, block_words, RATE, False)
+        if not len(steps):
+            dosages[i] = np.nan
+            continue
+        spared = int(len(steps) > CLEAR * (morgans[-1] - morgans[0]))
+        n_rounds, n_sweeps = len(draws) - spared, draws.shape[1] - spared
+        later = aligned_floats(len(steps) * 2 * n_slots).reshape(-1, 2, n_slots)
+        weights = aligned_floats(len(steps) * n_slots).reshape(-1, n_slots)
+        prior = donor_prior(shares[i], n_found)
+        own = np.stack((calls[i, 0] & calls[i, 1], calls[i, 0] & calls[i, 1]))
+        phased = np.zeros_like(own[0])
+        for number in range(n_rounds):
+            donors = find_donors(
+                tiles,
+                searched[number],
+                barred,
+                calls[i, 0],
+                phased,
+                own[0],
+                relatives[i],
+                block_words,
+                MEMORY,
+                N_GROUPS,
+            )
+            alleles = donor_alleles(tiles, donors, block_words)
+            weights[:] = 0
+            for sweep in range(n_sweeps):
+                look_back(steps, donors, alleles, prior, phased, own[0], later)
+                rephase(steps, donors, alleles, prior, later, own, draws[number, sweep], weights[: len(steps) * number])
+                phased = ~(calls[i, 0] | calls[i, 1])
+            if number:
+                add_dosages(steps, alleles, weights, morgans, dosages[i])
+        dosages[i] /= (n_rounds - 1) * n_sweeps
+    return dosages
