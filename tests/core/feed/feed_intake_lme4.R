@@ -1,5 +1,5 @@
 # Makes feed_intake_lme4.csv, the values that test_feed_intake.py compares with. From the project's root:
-#   python -m tests.formats.test_feed_intake | Rscript tests/formats/feed_intake_lme4.R > tests/formats/feed_intake_lme4.csv
+#   python -m tests.formats.test_feed_intake | Rscript tests/core/feed/feed_intake_lme4.R > tests/formats/feed_intake_lme4.csv
 library(lme4)
 d <- subset(read.csv(file("stdin")), days_in_milk >= 50 & days_in_milk <= 200 & !is.na(intake))
 calved <- as.Date(d$calving_date)
