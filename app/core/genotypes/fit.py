@@ -21,7 +21,7 @@ from app.core.names import examples
 MAX_CONFLICTS = 0.35  # Of the chance rate, where no allele is named.
 MIN_ANIMALS_TO_REFUSE = 3  # Two animals of a distant breed can look like wrong markers.
 MAX_NO_CALLS = 0.1
-MIN_CORRELATION = 0.97
+MIN_CORRELATION = 0.975
 SAMPLE_SIZE = 512  # Reference animals that linkage and ancestry are learnt from.
 
 BROKEN_LINKAGE = (
@@ -104,7 +104,15 @@ class FitCheck:
                 "count the other allele or to carry another marker's name. Check that the map belongs to these calls, "
                 "and send the lab's own file, or one that names the alleles."
             )
-        return share > batch_check.TOLERATED or matters
+        if matters or share > batch_check.TOLERATED:
+            return True
+        # Not every wrong marker shows, and under a model with a large gene one is enough.
+        return share > batch_check.TOLERATED / 4 and self._has_large_gene
+
+    @cached_property
+    def _has_large_gene(self) -> bool:
+        variances = self.frequencies * (1 - self.frequencies) * self._effects**2
+        return self.changes_ranking(variances.argmax()[None], times=-1)
 
     @cached_property
     def _sample(self) -> Centred:
