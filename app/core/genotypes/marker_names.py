@@ -63,15 +63,13 @@ def match_markers(wanted: Markers, given: Markers) -> np.ndarray:
 
 def _match_numbered(wanted: Markers, given: Markers) -> np.ndarray:
     """A running number changes when an earlier marker is left out, so the place on the map decides."""
-    columns = np.full(len(wanted), -1)
+    columns = index_of(wanted.names, given.names)
+    found = columns >= 0
+    same_positions = np.asarray(wanted.positions)[found] == np.asarray(given.positions)[columns[found]]
+    if found.any() and same_positions.all():  # The numbers hold, and tell apart markers that share a place.
+        return columns
+    columns[:] = -1
     _pair(columns, _places(wanted, np.arange(len(wanted))), _places(given, np.arange(len(given))))
-    # Some markers share a place, or have none. Their numbers hold if all others do, up to the very last.
-    by_number = index_of(wanted.names, given.names)
-    placed = columns >= 0
-    same_end = wanted.names[-1] == given.names[-1]
-    if same_end and placed.any() and np.array_equal(by_number[placed], columns[placed]):
-        same_place = np.asarray(wanted.positions) == np.asarray(given.positions)[by_number]
-        return np.where(same_place, by_number, -1)
     return columns
 
 
