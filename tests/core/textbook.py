@@ -15,9 +15,12 @@ def tabular(parents):
 
 
 def h_inverse(A, genotyped, G, polygenic_share):
-    """Aguilar et al. (2010), with G tuned to the mean diagonal and the mean of A₂₂."""
+    """Aguilar et al. (2010), with G centred on the founders by least squares and scaled to A₂₂'s spread."""
     A22 = A[np.ix_(genotyped, genotyped)]
-    a, b = np.linalg.solve([[1, np.diag(G).mean()], [1, G.mean()]], [np.diag(A22).mean(), A22.mean()])
+    weights = np.linalg.inv(A22).sum(axis=0)
+    centring = np.eye(len(G)) - weights / weights.sum()
+    a, b = 1 / weights.sum(), (np.diag(A22).mean() - A22.mean()) / (np.diag(G).mean() - G.mean())
+    G = centring @ G @ centring.T
     inverse = np.linalg.inv(A)
     blended = (1 - polygenic_share) * (a + b * G) + polygenic_share * A22
     inverse[np.ix_(genotyped, genotyped)] += np.linalg.inv(blended) - np.linalg.inv(A22)

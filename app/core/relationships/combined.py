@@ -1,9 +1,11 @@
 """H, the relationships of single-step: genomic among the genotyped, and by pedigree given those for the rest.
 
-    H = A + T(G* − A₂₂)T′,    T = A.₂A₂₂⁻¹,    G* = (1 − w)(bG + a) + wA₂₂    (Legarra, Aguilar and Misztal 2009)
+    H = A + T(G* − A₂₂)T′,    T = A.₂A₂₂⁻¹,    G* = (1 − w)(bG₀ + a) + wA₂₂    (Legarra, Aguilar and Misztal 2009)
 
-The polygenic share w is what the markers miss. G and A have different bases, so a and b bring G's mean and spread to
-A₂₂'s. Groups of unknown parents are inside A, so they act on the ungenotyped, while the genotyped have their calls.
+The polygenic share w is what the markers miss. G₀ is G on the pedigree's base: the calls are centred on the founders'
+allele frequencies, as generalised least squares estimates them (Gengler, Mayeres and Szydlowski 2007), and a is that
+estimate's error. Under selection this finds the trend where adding a constant to G overstates it. b matches A₂₂'s
+spread. Groups of unknown parents are inside A, so they act on the ungenotyped, while the genotyped have their calls.
 Only products with H are needed, so neither it nor any inverse of G is formed.
 """
 
@@ -44,7 +46,10 @@ class Combined:
         without_groups = np.where(np.arange(len(additive)) < self.n_animals, additive.variances, 0)
         self._plain = replace(additive, variances=without_groups)
         self._plain_ancestry = self._plain.ancestry(self.genotyped)[0]
-        self.marker_share, self.level = self._tuning(inbreeding, n_breeds)  # (1 − w)b and (1 − w)a.
+        weights = self._block.inverse_times(np.ones((len(self.genotyped), 1)))[:, 0]
+        self._base = weights / weights.sum()  # Its product with the calls is the founders' mean call.
+        self._level = (1 - polygenic_share) / weights.sum()  # (1 − w)a
+        self.marker_share = (1 - polygenic_share) * self._scale(inbreeding, n_breeds)  # (1 − w)b
 
     def times(self, B: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Return H[:, rows] @ B."""
@@ -54,8 +59,9 @@ class Combined:
         values, by_pedigree, dual = (part[:, 0] for part in self._product(v[:, None], rows))
         beyond_the_genotyped = by_pedigree - self.additive.times(dual[:, None])[:, 0]
         polygenic = self.polygenic_share * (self._plain.times(dual[:, None])[:, 0] + beyond_the_genotyped)
-        n = self.n_animals
-        return Parts(values[:n], dual, self.marker_share * dual, self.level * dual.sum(), polygenic[:n])
+        by_markers = self.marker_share * (dual - self._base * dual.sum())
+        level = self._level * dual.sum() - self._base @ self._G.times(by_markers[:, None])[:, 0]
+        return Parts(values[: self.n_animals], dual, by_markers, float(level), polygenic[: self.n_animals])
 
     def spread(self, B: np.ndarray) -> np.ndarray:
         """Return TB: what values of the genotyped imply for every animal."""
@@ -74,7 +80,10 @@ class Combined:
     def _dense(self) -> tuple[np.ndarray, np.ndarray]:
         """A₂₂⁻¹ and G* − A₂₂."""
         A22 = self.additive.block(self.genotyped, self.genotyped)
-        blended = self.marker_share * self.reference.gram(self.genotyped) + self.level
+        G = self.reference.gram(self.genotyped).astype(float)
+        G -= self._base @ G
+        G -= (G @ self._base)[:, None]
+        blended = self.marker_share * G + self._level
         blended += self.polygenic_share * self._plain.block(self.genotyped, self.genotyped)
         return linalg.cho_solve(linalg.cho_factor(A22), np.eye(len(A22))), (blended - A22).astype(np.float32)
 
@@ -83,7 +92,8 @@ class Combined:
         by_pedigree = self.additive.times(B, rows)
         among_genotyped = by_pedigree[: len(self.genotyped)]
         dual = self._block.inverse_times(among_genotyped)
-        blended = self.marker_share * self._G.times(dual) + self.level * dual.sum(axis=0)
+        by_markers = self._G.times(dual - np.outer(self._base, dual.sum(axis=0)))
+        blended = self.marker_share * (by_markers - self._base @ by_markers) + self._level * dual.sum(axis=0)
         blended += self.polygenic_share * self._plain_times(dual)
         values = self.additive.times(self._block.inverse_times(blended - among_genotyped))
         values += by_pedigree
@@ -92,8 +102,8 @@ class Combined:
     def _plain_times(self, B: np.ndarray) -> np.ndarray:
         return self._plain_ancestry.times(B)[: len(B)]
 
-    def _tuning(self, inbreeding: np.ndarray, n_breeds: int) -> tuple[float, float]:
-        """Match the variance within breeds, since A has none between them, and then the mean relationship."""
+    def _scale(self, inbreeding: np.ndarray, n_breeds: int) -> float:
+        """Return b. It matches the variance within breeds, since A has none between them."""
         n = len(self.genotyped)
         ones = np.ones((n, 1))
         breeds = np.zeros((len(self.additive), n_breeds))
@@ -101,7 +111,4 @@ class Combined:
         basis = linalg.orth(self.additive.inherited(breeds)[:n] if n_breeds else ones, rcond=1e-8)
         by_pedigree = np.sum(1 + inbreeding[:n]) - np.sum(basis * self._plain_times(basis))
         by_markers = self.reference.z.diagonal.sum() - np.sum(basis * self._G.times(basis))
-        marker_share = (1 - self.polygenic_share) * by_pedigree / by_markers
-        # G's own mean is 0, as the calls are centred on these animals.
-        level = np.sum(self._block.times(ones) - self.polygenic_share * self._plain_times(ones)) / n**2
-        return float(marker_share), float(level)
+        return float(by_pedigree / by_markers)
