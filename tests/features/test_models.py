@@ -47,7 +47,7 @@ def test_a_gebv_is_the_same_however_the_animal_is_sent(client, data, herd):
 def test_a_large_stored_set_is_scored_like_a_small_one(client, data, monkeypatch):
     predict = {"url": f"/v1/models/{train(client, data)}/predictions", "json": {"genotypes": data["genotypes"][0]}}
     small = gebvs(client.post(**predict))
-    monkeypatch.setattr("app.features.scoring.animals.SMALL_BYTES", 1000)
+    monkeypatch.setattr("app.runtime.http.lanes.SMALL_BYTES", 1000)
     assert gebvs(client.post(**predict)) == small
 
 

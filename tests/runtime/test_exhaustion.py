@@ -76,7 +76,7 @@ def test_a_quality_report_is_limited_in_time(make_client, many_animals):
 
 STUCK = """
 import threading
-from app import server
+from app.cli import listener as server
 from app.cli import main
 from app.runtime.store.store import Store
 

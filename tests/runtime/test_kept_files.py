@@ -12,7 +12,6 @@ from app.contracts.errors import StorageError
 from app.features.all_tables import TABLES
 from app.runtime.jobs.attempts import Attempt
 from app.runtime.jobs.child import Interruption, explain
-from app.runtime.jobs.tasks import perform
 from app.runtime.settings import Settings
 from app.runtime.store import backup
 from app.runtime.store.states import FileChangedError, map_state, write_state
@@ -123,11 +122,11 @@ def test_files_can_be_copied_over_while_they_are_loaded(client, herd):
 def test_a_job_whose_file_is_copied_over_starts_again(client, herd, tmp_path):
     store = client.app.state.store
     job_id = ok(client.post("/v1/models", json=upload_herd(client, herd) | {"method": "gblup"}))["job_id"]
-    task = Attempt.begin(store, job_id).task(tmp_path)
+    work = Attempt.begin(client.app.state.queue, job_id).work(tmp_path)
     [path] = store.files.root.glob("genotypes/*")
     shutil.copyfile(path, tmp_path / "copy")
     with pytest.raises(FileChangedError) as raised:
-        perform(task, lambda *_: shutil.copyfile(tmp_path / "copy", path))
+        work(lambda *_: shutil.copyfile(tmp_path / "copy", path))
     assert isinstance(explain(raised.value), Interruption)
     assert finish(client, job_id)["status"] == "succeeded"
 

@@ -96,7 +96,7 @@ def test_random_kills_lose_nothing(tmp_path, database_url):
 
 
 def test_listening_beyond_loopback_makes_a_key_once(tmp_path, make_client, monkeypatch, capsys):
-    from app import server
+    from app.cli import listener as server
     from app.runtime.settings import Settings
 
     monkeypatch.setattr(server, "_check_address", lambda _: None)
