@@ -1,4 +1,4 @@
-"""Write the present version's data directory to directories/, with the answers that it gives.
+"""Write the present version's data directory to tests/service/directories, with the answers that it gives.
 
     python -m tests.runtime.store_directory
 
@@ -22,7 +22,7 @@ from app.runtime.store.states import read_state
 from app.runtime.store.upgrade import VERSION
 from tests.harness import genotypes_csv, in_process, inline_json, ok, train, upload
 
-DIRECTORIES = Path(__file__).with_name("directories")
+DIRECTORIES = Path(__file__).parents[1] / "service" / "directories"
 N_MEASURED = 50
 
 

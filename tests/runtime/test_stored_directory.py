@@ -5,6 +5,7 @@ store_directory.py adds the present version's.
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -28,7 +29,7 @@ def test_a_stored_directory_opens_whole_and_predicts_the_same(archive, tmp_path,
 
 def test_jobs_that_0_1_0_queued_are_run(tmp_path):
     """0.1.0, with no worker, trained a GBLUP on a simulated herd, then queued the same request and a study."""
-    shutil.unpack_archive(DIRECTORIES.with_name("queued-by-0.1.0.zip"), tmp_path / "data")
+    shutil.unpack_archive(Path(__file__).with_name("queued-by-0.1.0.zip"), tmp_path / "data")
     with Server(tmp_path / "data") as server:
         client = server.client
         jobs = [finish(client, job["id"]) for job in ok(client.get("/v1/jobs"))["items"]]
