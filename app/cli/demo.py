@@ -59,9 +59,11 @@ def _show(url: str, directory: Path) -> None:
         with connected(url) as client:
             herd = client.upload_genotypes(directory / "herd.bed", name="herd")
             records = client.upload_phenotypes(directory / "records.csv", name="herd")
-            say(f"Training on {herd['animals']:,} animals and {herd['markers']:,} markers.")
+            pedigree = client.upload_pedigree(directory / "pedigree.csv", name="herd")
+            say(f"Training on {pedigree['animals']:,} animals, {herd['animals']:,} of them genotyped.")
+            fields = {"pedigree": pedigree["id"], "fixed": ["herd_year"], "method": "gblup", "better": "higher"}
             with terminal.progress_bar() as bar:
-                model = client.train(herd["id"], records["id"], "gain", bar, method="gblup", better="higher")
+                model = client.train(herd["id"], records["id"], "gain", bar, **fields)
             describe_model(model, url)
             client.release("gain", model["id"])
             ranking = client.rank("gain", directory / "calves.csv", top=10)

@@ -10,19 +10,30 @@ from app.contracts.spreadsheets import to_csv
 from app.core.feed.simulation import simulate_feed_records
 from app.core.genotypes import packed
 from app.core.genotypes.sets import Genotypes
-from app.core.simulation import simulate_herd
+from app.core.names import index_of
+from app.core.population.population import Population
+from app.core.simulation import simulate_programme
 from app.formats.genotypes.plink_writer import write_plink
 
-N_COWS, N_CALVES, N_FED, N_MARKERS = 1000, 100, 400, 3000
-N_GENERATIONS = 5  # The last is the calves'.
-GAIN_MEAN, GAIN_SD = 900, 100
+N_ANIMALS = 4800
+N_GENOTYPED = 1000
+N_CALVES = 100
+N_FED = 400
+N_MARKERS = 3000
+N_RFI_GENES = 300  # Simulated as further markers, and left off the chip.
+N_SPARE = 400  # Genotyped too, so that there are enough of each kind to choose from.
+YEARS_LATER = 3  # Than the simulator's own calendar.
+GAIN_MEAN = 900
+GAIN_SD = 100
+RFI_H2 = 0.45
 ABOUT = f"""A simulated herd, written by herdcast. No animal here is real.
 
-herd.bed, .bim, .fam   {N_COWS:,} cows at {N_MARKERS:,} markers, as PLINK files
-records.csv            their birth dates, and their daily gain in grams
-weekly_feed.csv        weekly feed and milk records of {N_FED} of them
-calves.csv             genotypes of {N_CALVES} calves of the next generation, as a table of nucleotides
-true_values.csv        the calves' true breeding values, which only a simulation can know
+pedigree.csv           {N_ANIMALS:,} animals of twelve years, bred for gain, with their parents, sexes, births and herds
+records.csv            the cows' daily gain in grams, with their birth dates and their herd and year
+herd.bed, .bim, .fam   {N_GENOTYPED:,} of the later cows and bulls at {N_MARKERS:,} markers, as PLINK files
+weekly_feed.csv        weekly feed and milk records of {N_FED} of those cows
+calves.csv             genotypes of {N_CALVES} of the last year's calves, as a table of nucleotides
+true_values.csv        those calves' true breeding values, which only a simulation can know
 """
 
 
@@ -33,34 +44,62 @@ def write_example(directory: Path) -> None:
         raise ConflictError(f"{directory} holds other files, which might be overwritten. Name a new directory.")
     about.write_text(ABOUT)
 
-    # One seed gives the same animals, and another number of genes another trait.
-    n_animals = N_COWS * N_GENERATIONS // (N_GENERATIONS - 1)
-    gain, rfi = (
-        simulate_herd(n_animals, N_MARKERS, missing=0.005, n_generations=N_GENERATIONS, **trait)  # type: ignore[arg-type]
-        for trait in ({"h2": 0.4, "n_genes": 500, "major": 0.25}, {"h2": 0.35, "n_genes": 300})
-    )
     rng = np.random.default_rng(0)
-    everyone = gain.genotypes
-    cows = np.arange(N_COWS)
-    calves = N_COWS + np.sort(rng.choice(n_animals - N_COWS, N_CALVES, replace=False))
-    parents = None if everyone.parents is None else everyone.parents[cows]
-    herd = Genotypes(everyone.animals[cows], everyone.markers, packed.take_rows(everyone.calls, cows), parents)
-    write_plink(herd, directory / "herd")
-
-    born = np.datetime64("2015-01-01") + 730 * gain.generations[cows] + rng.integers(365, size=N_COWS)
-    records = {"birth_date": born.astype(str), "gain": np.rint(GAIN_MEAN + GAIN_SD * gain.phenotypes[cows]).astype(int)}
-    _write(directory / "records.csv", herd.animals, records)
-    fed = np.sort(rng.choice(cows, N_FED, replace=False))
-    weekly = simulate_feed_records(herd.animals[fed], rfi.phenotypes[fed]).rows()
-    # Those birth dates follow from the calvings, and would contradict records.csv.
-    (directory / "weekly_feed.csv").write_bytes(to_csv(weekly, [c for c in weekly[0] if c != "birth_date"]).encode())
-
-    letters = np.array(["AA", "AG", "GG", "--"])[packed.unpack(everyone.calls[calves], N_MARKERS)]
-    _write(
-        directory / "calves.csv", everyone.animals[calves], dict(zip(everyone.markers.names, letters.T, strict=True))
+    programme = simulate_programme(
+        N_ANIMALS, N_GENOTYPED + N_SPARE, N_MARKERS + N_RFI_GENES, h2=0.5, n_sires=20, group_sd=0.4, missing=0.005
     )
-    truth = {"gain": (GAIN_SD * gain.breeding_values[calves]).round(1), "rfi": rfi.breeding_values[calves].round(3)}
-    _write(directory / "true_values.csv", everyone.animals[calves], truth)
+    pedigree = programme.pedigree
+    born = (pedigree.birth_dates.astype("datetime64[Y]") + YEARS_LATER).astype("datetime64[D]")
+    born = (born + rng.integers(365, size=N_ANIMALS)).astype(str)
+    _write_pedigree(directory / "pedigree.csv", pedigree, born)
+
+    cows = index_of(programme.records.animals, pedigree.animals)
+    records = {
+        "birth_date": born[cows],
+        "herd_year": pedigree.herd[cows] + "-" + born[cows].astype("U4"),
+        "gain": np.rint(GAIN_MEAN + GAIN_SD * programme.records.numbers("y")).astype(int),
+    }
+    _write(directory / "records.csv", pedigree.animals[cows], records)
+
+    genotyped = index_of(programme.genotypes.animals, pedigree.animals)
+    years = pedigree.birth_years[genotyped]
+    herd = _some(np.flatnonzero(years < years.max()), N_GENOTYPED, rng)
+    calves = _some(np.flatnonzero(years == years.max()), N_CALVES, rng)
+    chip, rfi = _with_feed_efficiency(programme.genotypes, rng)
+    parents = pedigree.parent_ids(genotyped[herd])
+    write_plink(Genotypes(chip.animals[herd], chip.markers, chip.calls[herd], parents), directory / "herd")
+    letters = np.array(["AA", "AG", "GG", "--"])[packed.unpack(chip.calls[calves], N_MARKERS)]
+    _write(directory / "calves.csv", chip.animals[calves], dict(zip(chip.markers.names, letters.T, strict=True)))
+
+    fed = _some(herd[np.isin(genotyped[herd], cows)], N_FED, rng)
+    weekly = simulate_feed_records(chip.animals[fed], rfi[fed] + rng.normal(0, np.sqrt(1 - RFI_H2), N_FED)).rows()
+    # Those birth dates follow from the calvings, and would contradict the pedigree.
+    columns = [name for name in weekly[0] if name != "birth_date"]
+    (directory / "weekly_feed.csv").write_bytes(to_csv(weekly, columns).encode())
+
+    gain = GAIN_SD * (programme.breeding_values - programme.breeding_values[cows].mean())
+    truth = {"gain": gain[genotyped[calves]].round(1), "rfi": (rfi[calves] - rfi[fed].mean()).round(3)}
+    _write(directory / "true_values.csv", chip.animals[calves], truth)
+
+
+def _with_feed_efficiency(genotypes: Genotypes, rng: np.random.Generator) -> tuple[Genotypes, np.ndarray]:
+    """Make some markers the genes of RFI. Return the calls at the others, and the animals' breeding values."""
+    counts = packed.unpack(genotypes.calls, len(genotypes.markers))
+    kept = _some(np.arange(len(genotypes.markers)), N_MARKERS, rng)
+    genes = np.delete(counts, kept, axis=1)
+    values = np.where(genes == packed.MISSING, 1, genes) @ rng.normal(size=N_RFI_GENES)
+    values = np.sqrt(RFI_H2) * (values - values.mean()) / values.std()
+    return Genotypes(genotypes.animals, genotypes.markers.take(kept), packed.pack(counts[:, kept])), values
+
+
+def _some(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    return np.sort(rng.choice(rows, count, replace=False))
+
+
+def _write_pedigree(path: Path, pedigree: Population, born: np.ndarray) -> None:
+    sires, dams = pedigree.parent_ids(np.arange(len(pedigree))).T
+    columns = {"sire": sires, "dam": dams, "sex": pedigree.sex, "birth_date": born, "herd": pedigree.herd}
+    _write(path, pedigree.animals, columns)
 
 
 def _write(path: Path, animals: np.ndarray, columns: dict[str, Any]) -> None:

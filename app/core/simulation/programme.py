@@ -46,6 +46,7 @@ def simulate_programme(
     n_years: int = 12,
     n_sires: int = 12,
     group_size: int = 25,
+    group_sd: float = 1.0,
     cow_share: float = 0.8,
     unknown_parents: float = 0.0,
     two_breeds: bool = False,
@@ -54,8 +55,8 @@ def simulate_programme(
     """Breed as many animals each year, using `n_sires` bulls of each breed; the last two years' have no record yet.
 
     The genotyped are the later sires, and then later cows and the last year's calves at random. `group_size` is the
-    number of cows in a herd and year, `unknown_parents` the share of parents left out of the pedigree, and `missing`
-    the share of no-calls.
+    number of cows in a herd and year, `group_sd` the spread of those groups' surroundings, `unknown_parents` the share
+    of parents left out of the pedigree, and `missing` the share of no-calls.
     """
     rng = np.random.default_rng(seed)
     n_loci = n_markers + N_GENES
@@ -69,7 +70,7 @@ def simulate_programme(
     herds = rng.integers(max(1, round(cow_share * n_animals / n_years / group_size)), size=n_animals)
     stock = _Stock(genome, genes, years, female, herds, h2, len(bases), rng)
     for year in range(n_years):
-        stock.record(year - FIRST_CALVING)
+        stock.record(year - FIRST_CALVING, group_sd)
         stock.breed(year, n_sires)
 
     ids = np.array([f"A{k + 1:07d}" for k in range(n_animals)])
@@ -155,14 +156,14 @@ class _Stock:
         self.haplotypes[self.n_base + born] = inheritance.offspring(self.haplotypes, self.sources[born], switches)
         self.values[born] = self._genetic_values(self.haplotypes[self.n_base + born])
 
-    def record(self, year_of_birth: int) -> None:
+    def record(self, year_of_birth: int, group_sd: float) -> None:
         """Measure a year's cows, and update their index and their sires' by simple selection-index weights."""
         cows = np.flatnonzero((self.years == year_of_birth) & self.female)
         if not len(cows):
             return
         herds = self.herds[cows]
         surroundings = self.rng.normal(size=herds.max() + 1)[herds] + 0.05 * year_of_birth
-        self.y[cows] = self.values[cows] + surroundings + self.rng.normal(0, np.sqrt(1 - self.h2), len(cows))
+        self.y[cows] = self.values[cows] + group_sd * surroundings + self.rng.normal(0, np.sqrt(1 - self.h2), len(cows))
         surprises = self.y[cows] - self.index[cows]
         surprises -= np.bincount(herds, surprises)[herds] / np.bincount(herds)[herds]
         self.index[cows] += 0.8 * self.h2 * surprises
