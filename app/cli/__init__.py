@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from app.cli import admin, demo, evaluation, releases, scoring, server, training
+from app.cli import admin, demo, evaluation, releases, scoring, server, training, uploads
 from app.cli.terminal import say
 from app.contracts.errors import ServiceError
 
@@ -14,7 +14,7 @@ cli = typer.Typer(
 
 PANELS: dict[str, list[Callable[..., None]]] = {
     "Trying it out": [demo.demo, demo.simulate],
-    "From files to a ranking": [training.upload, training.feed_intake, training.train, scoring.predict, scoring.rank],
+    "From files to a ranking": [uploads.upload, uploads.feed_intake, training.train, scoring.predict, scoring.rank],
     "The whole herd": [evaluation.evaluation, evaluation.trend],
     "Changing models": [releases.report, releases.compare, releases.release, releases.rollback],
     "Running the service": [server.serve, server.worker, admin.backup, admin.restore],

@@ -3,17 +3,14 @@
 import sys
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from app.cli import terminal
-from app.cli.options import AsJson, Better, Url, check_output, connected, is_model
+from app.cli.options import AsJson, Better, Url, check_output, connected, find_model
 from app.cli.terminal import warn
-from app.contracts.models import EvaluatedAnimal, ModelRead, TrendYear
-
-if TYPE_CHECKING:
-    from app.client import Client
+from app.contracts.models import EvaluatedAnimal, TrendYear
 
 SHOWN = 20  # Animals on a terminal.
 
@@ -39,7 +36,7 @@ def evaluation(
     check_output(output, (".csv",), None)
     columns = list(EvaluatedAnimal.__annotations__)
     with connected(url) as client:
-        model = _model(client, release)
+        model = find_model(client, release)
         better = better or model["better"]
         if better not in ("higher", "lower") and (top or better):
             raise typer.BadParameter("Say which end of the trait is good: higher or lower.", param_hint="--better")
@@ -60,13 +57,9 @@ def evaluation(
 def trend(release: ReleaseOrModel, as_json: AsJson = False, url: Url = None) -> None:
     """Show the mean GEBV and inbreeding of each year of birth."""
     with connected(url) as client:
-        answer = client.trend(_model(client, release)["id"])
+        answer = client.trend(find_model(client, release)["id"])
     if as_json:
         terminal.print_json(answer)
     else:
         terminal.print_table(answer["items"], list(TrendYear.__annotations__))
     warn(answer["warnings"])
-
-
-def _model(client: "Client", name: str) -> ModelRead:
-    return client.model(name if is_model(name) else client.release(name)["model"])

@@ -14,6 +14,7 @@ from app.contracts.errors import ServiceError
 
 if TYPE_CHECKING:
     from app.client import Client
+    from app.contracts.models import ModelRead
 
 SetKind = Literal["genotypes", "phenotypes", "pedigrees"]
 SET_ID = re.compile(r"[a-z]{3}_[0-9a-f]{21}")
@@ -34,6 +35,10 @@ GenotypeFiles = Annotated[
     list[Path] | None,
     typer.Argument(exists=True, dir_okay=False, help="The lab's files. A .bed brings its .bim and .fam."),
 ]
+
+
+def repeated(help: str, metavar: str = "COLUMN") -> Any:
+    return typer.Option(metavar=metavar, help=f"{help} Repeat for more.")
 
 
 @contextlib.contextmanager
@@ -83,6 +88,11 @@ def _matches(client: "Client", kind: SetKind, name: str) -> list[dict[str, Any]]
 
 def is_model(name: str) -> bool:
     return name.startswith("mod_")
+
+
+def find_model(client: "Client", name: str) -> "ModelRead":
+    """The model with this ID, or that a release of this name points at."""
+    return client.model(name if is_model(name) else client.release(name)["model"])
 
 
 def pairs(given: Iterable[str] | None, option: str) -> dict[str, str]:

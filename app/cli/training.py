@@ -1,7 +1,5 @@
-"""`herdcast upload`, `feed-intake` and `train`."""
+"""`herdcast train`."""
 
-import textwrap
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -11,126 +9,97 @@ from app.cli.options import (
     AsJson,
     Better,
     Force,
-    Format,
-    GenotypeFiles,
-    IdColumn,
-    Missing,
     Url,
     connected,
     find,
     find_for_training,
+    find_model,
     json_pairs,
     pairs,
+    repeated,
 )
 from app.cli.terminal import say, warn
+from app.contracts.errors import ServiceError
 
 if TYPE_CHECKING:
-    from app.contracts.datasets import PhenotypeSetRead
+    from app.client import Client
     from app.contracts.models import ModelRead
 
 
-def _repeated(help: str, metavar: str = "COLUMN") -> Any:
-    return typer.Option(metavar=metavar, help=f"{help} Repeat for more.")
-
-
-def upload(
-    files: GenotypeFiles = None,
-    phenotypes: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A table of records.")] = None,
-    name: Annotated[str | None, typer.Option(help="For both sets.", show_default="the first file's stem")] = None,
-    format: Format = None,
-    missing: Missing = None,
-    missing_record: Annotated[list[str] | None, _repeated("As --missing, but for the records.", "CODE")] = None,
-    genotype_id_column: IdColumn = None,
-    columns: Annotated[str | None, typer.Option(help="For records with no header, such as FID,IID,gain.")] = None,
-    id_column: Annotated[
-        str | None, typer.Option(help="The records' column of animal IDs; with no records, the genotypes'.")
-    ] = None,
-    decimal: Annotated[str | None, typer.Option(help="The records' decimal mark, if it is unclear.")] = None,
-    day_first: Annotated[bool | None, typer.Option("--day-first/--month-first", help="Of unclear dates.")] = None,
-    sheet: Annotated[str | None, typer.Option(help="Which sheet of a workbook has the records.")] = None,
-    as_json: AsJson = False,
-    url: Url = None,
-) -> None:
-    """Store genotypes, records or both under one name, and print their IDs."""
-    first = files[0] if files else phenotypes
-    if first is None:
-        raise typer.BadParameter("Give genotype files, or --phenotypes, or both.")
-    name = name or first.name.partition(".")[0] or first.name
-    answer: dict[str, Any] = {}
-    if not files and (missing or format):
-        raise typer.BadParameter("--missing and --format are for genotypes. For records, use --missing-record.")
-    if not phenotypes:
-        genotype_id_column = genotype_id_column or id_column
-    fields: dict[str, Any] = {
-        "columns": columns,
-        "id_column": id_column,
-        "decimal": decimal,
-        "day_first": day_first,
-        "sheet": sheet,
-    }
-    with connected(url) as client:
-        if phenotypes:  # First, since a refusal of the small file should not wait for the large one.
-            answer["phenotypes"] = client.upload_phenotypes(phenotypes, name=name, missing=missing_record, **fields)
-            _describe_records(answer["phenotypes"])
-        if files:
-            with terminal.progress_bar() as bar:
-                stored = client.upload_genotypes(
-                    files, name=name, format=format, missing=missing, id_column=genotype_id_column, progress=bar
-                )
-            say(f"Stored genotypes {name!r}: {stored['animals']:,} animals, {stored['markers']:,} markers.")
-            warn(stored["warnings"])
-            answer = {"genotypes": stored} | answer
-    terminal.print_answer(answer, as_json, "\n".join(stored["id"] for stored in answer.values()))
-
-
-def feed_intake(
-    records: Annotated[str, typer.Argument(help="The name or ID of uploaded weekly records.")],
-    role: Annotated[list[str] | None, _repeated("A column with another name, as intake=dmi.", "ROLE=COLUMN")] = None,
-    as_json: AsJson = False,
-    url: Url = None,
-) -> None:
-    """Turn weekly feed records into residual feed intake, and print the new set's ID."""
-    roles = pairs(role, "--role")
-    with connected(url) as client:
-        stored = client.residual_feed_intake(find(client, "phenotypes", records)["id"], **roles)
-    _describe_records(stored)
-    terminal.print_answer(stored, as_json, stored["id"])
-
-
 def train(
-    genotypes: Annotated[list[str], typer.Argument(help="Genotype sets, by ID or by name (the newest of that name).")],
     trait: Annotated[str, typer.Option(metavar="COLUMN", help="What to predict.")],
-    phenotypes: Annotated[str | None, typer.Option(help="By ID or name.", show_default="the genotypes' name")] = None,
+    genotypes: Annotated[
+        list[str] | None, typer.Argument(help="Genotype sets, by ID or by name (the newest). None for pedigree BLUP.")
+    ] = None,
+    phenotypes: Annotated[
+        str | None, typer.Option(help="By ID or name.", show_default="the genotypes' name, or the pedigree's")
+    ] = None,
+    pedigree: Annotated[
+        str | None, typer.Option(help="By ID or name.", show_default="any with the genotypes' name, or the records'")
+    ] = None,
+    no_pedigree: Annotated[bool, typer.Option("--no-pedigree", help="Use the genotyped animals alone.")] = False,
     better: Better = None,
     method: Annotated[str | None, typer.Option(help="Such as gblup or self_training.", show_default="auto")] = None,
     release: Annotated[str | None, typer.Option(help="Point this release at the model when it is done.")] = None,
     force: Force = False,
-    fixed: Annotated[list[str] | None, _repeated("Classes, such as sex.")] = None,
-    covariate: Annotated[list[str] | None, _repeated("Numbers, such as age.")] = None,
-    random: Annotated[list[str] | None, _repeated("Many small classes, such as pen.")] = None,
-    helper_trait: Annotated[list[str] | None, _repeated("A correlated trait.")] = None,
+    fixed: Annotated[list[str] | None, repeated("Classes, such as sex.")] = None,
+    covariate: Annotated[list[str] | None, repeated("Numbers, such as age.")] = None,
+    random: Annotated[list[str] | None, repeated("Many small classes, such as pen.")] = None,
+    helper_trait: Annotated[list[str] | None, repeated("A correlated trait.")] = None,
+    helper_effects: Annotated[
+        list[str] | None, repeated("""A helper's own effects, as size='{"fixed": ["sex"]}'.""", "COLUMN=JSON")
+    ] = None,
     weight: Annotated[str | None, typer.Option(metavar="COLUMN", help="Effective record counts.")] = None,
-    option: Annotated[list[str] | None, _repeated("A setting of the method, as base=gblup.", "NAME=VALUE")] = None,
-    validation: Annotated[list[str] | None, _repeated("As folds=10 or scheme=none.", "NAME=VALUE")] = None,
-    qc: Annotated[list[str] | None, _repeated("A limit of quality control, as min_maf=0.05.", "NAME=VALUE")] = None,
+    option: Annotated[list[str] | None, repeated("A setting of the method, as base=gblup.", "NAME=VALUE")] = None,
+    validation: Annotated[list[str] | None, repeated("As folds=10 or scheme=none.", "NAME=VALUE")] = None,
+    qc: Annotated[list[str] | None, repeated("A limit of quality control, as min_maf=0.05.", "NAME=VALUE")] = None,
+    base: Annotated[list[str] | None, repeated("Whose mean GEBV is 0, as born=2020 or sex=F.", "NAME=VALUE")] = None,
+    polygenic_share: Annotated[float | None, typer.Option(help="The genetic variance that markers miss.")] = None,
+    groups: Annotated[bool | None, typer.Option(help="For unknown parents.", show_default="groups")] = None,
+    variance: Annotated[
+        list[str] | None,
+        repeated("In place of REML: genetic, residual, permanent_environment, or a --random column.", "NAME=VALUE"),
+    ] = None,
+    variances_of: Annotated[str | None, typer.Option(help="Take them from this release or model.")] = None,
     seed: int | None = None,
     name: Annotated[str | None, typer.Option(help="A label of your own.")] = None,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
     """Train and validate a model, and print its ID. Ctrl-C cancels the job."""
-    fields = {"trait": trait, "better": better, "method": method, "weight": weight, "seed": seed, "name": name}
-    effects = {"fixed": fixed, "covariates": covariate, "random": random, "helper_traits": helper_trait}
-    groups = {"options": json_pairs(option, "--option"), "qc": json_pairs(qc, "--qc")}
-    groups["validation"] = pairs(validation, "--validation")
+    if pedigree and no_pedigree:
+        raise typer.BadParameter("Give --pedigree or --no-pedigree, not both.")
+    fields = {
+        "trait": trait,
+        "better": better,
+        "method": method,
+        "fixed": fixed,
+        "covariates": covariate,
+        "random": random,
+        "helper_traits": helper_trait,
+        "helper_effects": json_pairs(helper_effects, "--helper-effects"),
+        "weight": weight,
+        "options": json_pairs(option, "--option"),
+        "validation": pairs(validation, "--validation") or None,
+        "qc": json_pairs(qc, "--qc"),
+        "base": pairs(base, "--base") or None,
+        "polygenic_share": polygenic_share,
+        "groups": groups,
+        "variances": _variances(variance, variances_of),
+        "seed": seed,
+        "name": name,
+    }
     with connected(url) as client:
-        sets = [find_for_training(client, given) for given in genotypes]
-        if not phenotypes and not sets[0]["trusted"]:  # Or whoever named that set would choose the records.
-            raise typer.BadParameter(f"Give --phenotypes, since a predict key may have named {sets[0]['id']}.")
-        records = find(client, "phenotypes", phenotypes or sets[0]["name"])
+        if variances_of:
+            fields["variances"] = _variances_of(client, variances_of)
+        sets = [find_for_training(client, given) for given in genotypes or []]
+        family = find(client, "pedigrees", pedigree) if pedigree else None
+        records = find(client, "phenotypes", phenotypes or _name_of_records(sets, family))
+        if family is None and not no_pedigree:
+            family = _pedigree_named_as(client, [*(found for found in sets[:1] if found["trusted"]), records])
         data = {"genotypes": [found["id"] for found in sets], "phenotypes": records["id"]}
-        accepted = client.start("models", **data, **fields, **effects, **groups)
-        used = ", ".join(f"{found['id']} of {found['created_at'][:10]}" for found in (*sets, records))
+        accepted = client.start("models", **data, pedigree=family and family["id"], **fields)
+        used = ", ".join(f"{found['id']} of {found['created_at'][:10]}" for found in (*sets, records, family) if found)
         say(f"Training {accepted['id']} on {used}.")
         try:
             with terminal.progress_bar() as bar:
@@ -147,6 +116,38 @@ def train(
             say(f"Released as {release}.")
 
 
+def _name_of_records(sets: list[dict[str, Any]], pedigree: dict[str, Any] | None) -> str:
+    if sets and not sets[0]["trusted"]:  # Or whoever named that set would choose the records.
+        raise typer.BadParameter(f"Give --phenotypes, since a predict key may have named {sets[0]['id']}.")
+    named = sets[0] if sets else pedigree
+    if named is None:
+        raise typer.BadParameter("Name the genotypes to train on, or a --pedigree, or both.")
+    return str(named["name"])
+
+
+def _pedigree_named_as(client: "Client", sets: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """The newest pedigree that was uploaded under the name of the first set, or else of the next."""
+    pedigrees = list(client.items("pedigrees"))
+    return next((pedigree for found in sets for pedigree in pedigrees if pedigree["name"] == found["name"]), None)
+
+
+def _variances(given: list[str] | None, variances_of: str | None) -> dict[str, Any] | None:
+    if not given:
+        return None
+    if variances_of:
+        raise typer.BadParameter("Give --variance or --variances-of, not both.")
+    values = pairs(given, "--variance")
+    own = {name: values.pop(name) for name in ("genetic", "permanent_environment", "residual") if name in values}
+    return {**own, "random": values}
+
+
+def _variances_of(client: "Client", name: str) -> dict[str, Any]:
+    model = find_model(client, name)
+    if model["variances"] is None:
+        raise ServiceError(f"The model {model['id']} has no variances: its status is {model['status']}.")
+    return model["variances"]
+
+
 def describe_model(model: "ModelRead", url: str) -> None:
     from app.contracts.summaries import RIVAL_NAMES, ModelSummary
 
@@ -160,13 +161,8 @@ def describe_model(model: "ModelRead", url: str) -> None:
     for key, rival in summary.rivals.items():
         accuracy += f", {RIVAL_NAMES[key]} {rival.correlation:.3f}"
     say(f"{summary.trait} by {summary.method}: {accuracy}; heritability {summary.heritability:.2f}.")
+    if summary.validation and (lr := summary.validation.lr):
+        figures = f"bias {lr.bias:+.3g}, dispersion {lr.dispersion:.2f}, correlation {lr.correlation:.2f}"
+        say(f"Validated forward from {summary.validation.cutoff}. LR method: {figures}.")
     warn(model["warnings"])
     say(f"Report: {url}/v1/models/{model['id']}/report")
-
-
-def _describe_records(stored: "PhenotypeSetRead") -> None:
-    counts = f"{stored['records']:,} records of {stored['animals']:,} animals"
-    columns = textwrap.shorten(", ".join(stored["columns"]), 200, placeholder=" and more")
-    say(f"Stored phenotypes {stored['name']!r}: {counts}, with {columns}.")
-    say(*(f"Left out {n:,} records: {reason}." for reason, n in (stored["left_out"] or {}).items() if n))
-    warn(stored["warnings"])

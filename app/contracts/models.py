@@ -21,6 +21,8 @@ class ModelRead(ProductRead):
     """Counts: `phenotyped`, `unphenotyped` and `excluded`."""
     markers: int | None
     heritability: float | None
+    variances: dict[str, Any] | None
+    """They can be given to a later request, in place of REML."""
     validation: dict[str, Any] | None
     """Accuracy on held-out animals, beside GBLUP's."""
     details: dict[str, Any] | None

@@ -1,8 +1,7 @@
 import re
-from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from app.formats.genotypes import FORMATS
 
@@ -35,15 +34,13 @@ class GenotypesForm(CallsForm):
     name: Name = None
 
 
-class PhenotypesForm(FileForm):
+class TableForm(FileForm):
     name: Name = None
     columns: list[str] = Field(
-        default_factory=list, description="Names for the columns of a file with no header, such as `FID,IID,gain`."
+        default_factory=list,
+        description="Names for the columns of a file with no header, such as `FID,IID,gain` or `animal,dam,sire`.",
     )
     id_column: str | None = Field(None, description="The column of animal IDs, if it cannot be recognised.")
-    decimal: Literal[".", ","] | None = Field(
-        None, description="The decimal mark, `.` or `,`, if the file leaves it open."
-    )
     day_first: bool | None = Field(None, description="`true` if 03/04/2025 is in April, `false` if in March.")
     sheet: str | None = Field(None, description="Which sheet of a workbook to read.")
 
@@ -52,6 +49,12 @@ class PhenotypesForm(FileForm):
     def _split_names(cls, given: list[str]) -> list[str]:
         """An empty name stays, to leave its column out."""
         return [name for names in given for name in names.split(",")]
+
+
+class PhenotypesForm(TableForm):
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The decimal mark, `.` or `,`, if the file leaves it open."
+    )
 
     @field_validator("missing", mode="before")
     @classmethod
@@ -63,14 +66,7 @@ class PhenotypesForm(FileForm):
         return given
 
 
-class PedigreeForm(FileForm):
-    name: Name = None
-    columns: Annotated[Sequence[str], BeforeValidator(lambda names: str(names).split(","))] = Field(
-        (), description="For a file with no header, its columns in order, such as `animal,dam,sire,born`."
-    )
-    id_column: str | None = Field(None, description="The column of animal IDs, if it cannot be recognised.")
-    day_first: bool | None = Field(None, description="`true` if 03/04/2025 is in April, `false` if in March.")
-    sheet: str | None = Field(None, description="Which sheet of a workbook to read.")
+class PedigreeForm(TableForm):
     monoecious: bool | None = Field(
         None, description="`true` if one individual may be both parents, as in most plants. Assumed if many are."
     )
