@@ -137,7 +137,9 @@ def _variances(given: list[str] | None, variances_of: str | None) -> dict[str, A
     if variances_of:
         raise typer.BadParameter("Give --variance or --variances-of, not both.")
     values = pairs(given, "--variance")
-    own = {name: values.pop(name) for name in ("genetic", "permanent_environment", "residual") if name in values}
+    own: dict[str, Any] = {
+        name: values.pop(name) for name in ("genetic", "permanent_environment", "residual") if name in values
+    }
     return {**own, "random": values}
 
 
