@@ -171,3 +171,17 @@ def test_the_commands_load_neither_the_science_nor_the_server(run):
     log = run("rank gain calves.csv -o ranked.xlsx", PYTHONPROFILEIMPORTTIME="1").stderr
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in log.splitlines()}
     assert "httpx" in loaded and not loaded & {"numpy", "numba", "fastapi", "starlette", "sqlalchemy"}
+
+
+def test_a_pedigree_alone_goes_from_files_to_an_evaluation(run, farm):
+    (farm.directory / "family.txt").write_text("".join(f"c{k} d{k} s{k % 4} {2020 + k % 2}\n" for k in range(60)))
+    (farm.directory / "yields.csv").write_text("id,milk\n" + "".join(f"c{k},{k % 4 + k % 7 / 9}\n" for k in range(60)))
+    done = run("upload --pedigree family.txt --phenotypes yields.csv --name family")
+    assert "124 animals, 64 of them with no known parent" in done.stderr
+    given = "--variance genetic=1 --variance residual=2 --base born=2020 --validation scheme=none"
+    model = json.loads(run(f"train --pedigree family --trait milk --better lower --json {given}").stdout)
+    assert (model["request"]["genotypes"], model["heritability"]) == ([], pytest.approx(1 / 3))
+    done = run(f"evaluation {model['id']} --sex M --top 2")
+    assert [row["animal_id"] for row in csv.DictReader(done.stdout.splitlines())] == ["s0", "s1"]
+    assert "without validation" in done.stderr
+    assert json.loads(run(f"trend {model['id']} --json").stdout)["items"][0]["gebv"] == pytest.approx(0, abs=1e-6)
