@@ -172,6 +172,10 @@ class ModelSummary(BaseModel):
         return rivals
 
     @property
+    def genetic_sd(self) -> float:
+        return self.variances.genetic**0.5
+
+    @property
     def cannot_rank(self) -> bool:
         return any(notice.code == CANNOT_RANK for notice in self.notices)
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from app.contracts.spreadsheets import decimals_for
+from app.contracts.digits import decimals_for
 from app.contracts.summaries import RIVAL_NAMES, Accuracy, ModelSummary, Rival, Validation
 from app.web.reports.verdicts import PREDICTS, Verdict, about_validation, against
 
