@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from app.core.genotypes import packed
+from app.core.genotypes import lanes, packed
 from app.core.genotypes.decoding import decode
 from app.core.genotypes.gaps import Gaps, find_gaps
-from app.core.kernels.parallel import N_CORES, aligned_zeros, in_parallel, inlined, kernel, spans
+from app.core.kernels.parallel import N_CORES, aligned_zeros, in_parallel, kernel, spans
 from app.core.kernels.simd import LANES, load, splat, store, total
+
+FEW_COLUMNS = 2  # Are quicker one by one than by the tables that serve 16 at once.
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,31 +64,33 @@ class Centred:
         return np.where(codes == packed.MISSING, np.float32(0), codes - (self.centres[: self.n_markers] + 1))
 
     def times(self, B: np.ndarray) -> np.ndarray:
-        """Return ZB for B of shape (n_markers,) or (n_markers, k). Single precision; 16 columns cost the same as 2."""
+        """Return ZB for B of shape (n_markers,) or (n_markers, k). In single precision."""
         if B.ndim == 1:
             return self._row_sums(self._padded(B), squared=False)
-        if B.shape[1] == 1:
-            return self.times(B[:, 0])[:, None]
+        if B.shape[1] <= FEW_COLUMNS:
+            return np.column_stack([self.times(column) for column in B.T])
         result = np.empty((len(self), B.shape[1]))
         for columns in spans(B.shape[1], LANES):
-            lanes = _in_lanes(B[:, columns], len(self.centres))
+            given = _in_lanes(B[:, columns], len(self.centres))
             out = aligned_zeros((len(self), LANES), np.float32)
-            jobs = [(self.calls[rows], self.centres, lanes, out[rows]) for rows in self._shares()]
-            in_parallel(lambda job: _times(*job), jobs)
+            jobs = [(self.calls[rows], self.centres, given, out[rows]) for rows in self._shares()]
+            in_parallel(lambda job: lanes.times(*job), jobs)
             result[:, columns] = out[:, : columns.stop - columns.start]
         return result
 
     def transposed_times(self, A: np.ndarray) -> np.ndarray:
         """Return Z′A for A of shape (n_animals,) or (n_animals, k)."""
-        if A.ndim == 1:
-            return self.transposed_times(A[:, None])[:, 0]
-        result = np.empty((self.n_markers, A.shape[1]))
         words = spans(self.calls.shape[2], 8 * -(-self.calls.shape[2] // (8 * N_CORES)))
+        if A.ndim == 1:
+            return self._column_sums(A, words)
+        if A.shape[1] <= FEW_COLUMNS:
+            return np.column_stack([self._column_sums(column, words) for column in A.T])
+        result = np.empty((self.n_markers, A.shape[1]))
         for columns in spans(A.shape[1], LANES):
-            lanes = _in_lanes(A[:, columns], len(self))
+            given = _in_lanes(A[:, columns], len(self))
             out = aligned_zeros((len(self.centres), LANES), np.float32)
-            jobs = [(self.calls, self.centres, lanes, out, span.start, span.stop) for span in words]
-            in_parallel(lambda job: _transposed_times(*job), jobs)
+            jobs = [(self.calls, self.centres, given, out, span.start, span.stop) for span in words]
+            in_parallel(lambda job: lanes.transposed_times(*job), jobs)
             result[:, columns] = out[: self.n_markers, : columns.stop - columns.start]
         return result
 
@@ -97,7 +100,8 @@ class Centred:
         return padded
 
     def _shares(self) -> list[slice]:
-        return spans(len(self), min(4096, max(256, -(-len(self) // N_CORES))))
+        n_shares = N_CORES * -(-len(self) // (N_CORES * lanes.MAX_ROWS))
+        return spans(len(self), max(256, -(-len(self) // max(n_shares, 1))))
 
     def _row_sums(self, weights: np.ndarray, *, squared: bool) -> np.ndarray:
         bits = self.calls.view(np.uint16)
@@ -106,11 +110,19 @@ class Centred:
         in_parallel(lambda rows: _row_sums(bits[rows], centres, weights, squared, out[rows]), self._shares())
         return out
 
+    def _column_sums(self, weights: np.ndarray, words: list[slice]) -> np.ndarray:
+        bits = self.calls.view(np.uint16)
+        centres = self.centres
+        weights = weights.astype(np.float32)
+        out = np.zeros(len(centres))
+        in_parallel(lambda span: _column_sums(bits, centres, weights, 4 * span.start, 4 * span.stop, out), words)
+        return out[: self.n_markers]
+
 
 def _in_lanes(matrix: np.ndarray, n_rows: int) -> np.ndarray:
-    lanes = aligned_zeros((n_rows, LANES), np.float32)
-    lanes[: len(matrix), : matrix.shape[1]] = matrix
-    return lanes
+    padded = aligned_zeros((n_rows, LANES), np.float32)
+    padded[: len(matrix), : matrix.shape[1]] = matrix
+    return padded
 
 
 @kernel
@@ -128,86 +140,19 @@ def _row_sums(bits: np.ndarray, centres: np.ndarray, weights: np.ndarray, square
         out[i] = total(even + odd)
 
 
-# The two matrix products treat four calls as one byte, the first plane's bits below the second's, and keep a table of
-# 256 rows for each four markers: one look-up then stands for four multiplications in each of 16 columns.
-NIBBLES = np.uint64(0x0F0F0F0F0F0F0F0F)
-
-
-@inlined
-def _table_rows(calls: np.ndarray, i: int, word: int, byte: int) -> tuple[np.int64, np.int64]:
-    """Return where the two fours of markers in one byte of a word are found in the word's 16 tables."""
-    homozygous, high, four, shift = calls[i, 0, word], calls[i, 1, word], np.uint64(4), np.uint64(8 * byte)
-    first = np.int64((homozygous & NIBBLES | (high & NIBBLES) << four) >> shift) & 255
-    second = np.int64((homozygous >> four & NIBBLES | high & ~NIBBLES) >> shift) & 255
-    return (512 * byte + first) * LANES, (512 * byte + 256 + second) * LANES
-
-
-@inlined
-def _pair_row(byte: int, pair: int) -> int:
-    """Return where a pair of a byte's markers is found among 2 × 16 rows."""
-    return (16 * pair + (byte >> 2 * pair & 3) + (byte >> 2 * pair + 2 & 12)) * LANES
-
-
-@inlined
-def _pair_value(row: int, member: int, centre: float) -> Any:
-    """Return, in every lane, one marker's centred call in one of a pair's 16 rows."""
-    return decode(-(row >> member & 1), -(row >> member + 2 & 1), splat(centre), splat(0.0))
-
-
-@inlined
-def _scratch(n_rows: int) -> np.ndarray:
-    buffer = np.zeros((n_rows + 1) * LANES, np.float32)
-    return buffer[-np.int64(buffer.ctypes.data) % 64 // 4 :]
-
-
 @kernel
-def _times(calls: np.ndarray, centres: np.ndarray, B: np.ndarray, out: np.ndarray) -> None:
-    """out += Z @ B."""
-    tables, pairs = _scratch(16 * 256), _scratch(32)
-    for word in range(calls.shape[2]):
-        for table in range(16):
-            for row in range(32):
-                k = 64 * word + 4 * table + 2 * (row >> 4)
-                first = _pair_value(row, 0, centres[k]) * load(B, k * LANES)
-                store(pairs, row * LANES, first + _pair_value(row, 1, centres[k + 1]) * load(B, (k + 1) * LANES))
-            for byte in range(256):
-                both = load(pairs, _pair_row(byte, 0)) + load(pairs, _pair_row(byte, 1))
-                store(tables, (256 * table + byte) * LANES, both)
-        for i in range(len(calls)):
-            sums = splat(0.0)
-            for byte in range(8):
-                low, high = _table_rows(calls, i, word, byte)
-                sums = sums + (load(tables, low) + load(tables, high))
-            store(out, i * LANES, load(out, i * LANES) + sums)
-
-
-@inlined
-def _add(array: np.ndarray, offset: int, vector: Any) -> None:
-    store(array, offset, load(array, offset) + vector)
-
-
-@kernel
-def _transposed_times(
-    calls: np.ndarray, centres: np.ndarray, A: np.ndarray, out: np.ndarray, first_word: int, last_word: int
+def _column_sums(
+    bits: np.ndarray, centres: np.ndarray, weights: np.ndarray, first: int, last: int, out: np.ndarray
 ) -> None:
-    """out += Z′ @ A for the markers of some words: `_times` run backwards."""
-    tables, pairs = _scratch(16 * 256), _scratch(32)
-    for start in range(0, len(calls), 4096):
-        for word in range(first_word, last_word):
-            tables[:] = 0
-            for i in range(start, min(start + 4096, len(calls))):
-                values = load(A, i * LANES)
-                for byte in range(8):
-                    low, high = _table_rows(calls, i, word, byte)
-                    _add(tables, low, values)
-                    _add(tables, high, values)
-            for table in range(16):
-                pairs[:] = 0
-                for byte in range(256):
-                    values = load(tables, (256 * table + byte) * LANES)
-                    _add(pairs, _pair_row(byte, 0), values)
-                    _add(pairs, _pair_row(byte, 1), values)
-                for row in range(32):
-                    for member in range(2):
-                        k = 64 * word + 4 * table + 2 * (row >> 4) + member
-                        _add(out, k * LANES, _pair_value(row, member, centres[k]) * load(pairs, row * LANES))
+    """out += Z′ @ weights for some sixteens of markers: short sums in single precision, added up in double."""
+    zero = splat(0.0)
+    sums = np.zeros(LANES * (last - first), np.float32)
+    for start in range(0, len(bits), 4):
+        for k in range(first, last):
+            centre, subtotal = load(centres, LANES * k), load(sums, LANES * (k - first))
+            for i in range(start, min(start + 4, len(bits))):
+                subtotal = subtotal + splat(weights[i]) * decode(bits[i, 0, k], bits[i, 1, k], centre, zero)
+            store(sums, LANES * (k - first), subtotal)
+        if start % 512 == 508 or start + 4 >= len(bits):
+            out[LANES * first : LANES * last] += sums
+            sums[:] = 0

@@ -1,4 +1,4 @@
-"""512-bit vectors as values inside kernels: 8 uint64 words, 16 uint32 words or 16 float32 numbers.
+"""512-bit vectors as values inside kernels: 8 uint64 words, 16 uint32 words, 16 float32 numbers or 64 int8 numbers.
 
 LLVM lowers them to whatever the processor has (AVX-512, AVX2, NEON), so one kernel serves all.
 """
@@ -61,8 +61,8 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
-    """Repeat a number in every lane: float32 lanes for a float, uint32 for a uint32, uint64 for any other integer."""
-    word = types.uint32 if value == types.uint32 else types.uint64
+    """Repeat a number in every lane: float32 lanes for a float, its own for a uint32 or an int8, and else uint64."""
+    word = value if value in (types.uint32, types.int8) else types.uint64
     vector = Vector(types.float32 if isinstance(value, types.Float) else word)
 
     def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -116,12 +116,12 @@ def nonzero(_: Any, words: Any) -> Any:
 
 @intrinsic
 def choose(_: Any, bits: Any, if_set: Any, if_clear: Any) -> Any:
-    """Take lane k of `if_set` where bit k of the 16 is set, and of `if_clear` elsewhere."""
+    """Take lane k of `if_set` where bit k is set, and of `if_clear` elsewhere."""
 
     def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(builder.bitcast(args[0], ir.VectorType(ir.IntType(1), LANES)), args[1], args[2])
+        return builder.select(builder.bitcast(args[0], ir.VectorType(ir.IntType(1), if_set.lanes)), *args[1:])
 
-    return if_set(types.uint16, if_set, if_clear), code
+    return if_set(types.Integer.from_bitwidth(if_set.lanes, signed=False), if_set, if_clear), code
 
 
 def _define(operation: Any, on_words: str, on_floats: str = "") -> None:

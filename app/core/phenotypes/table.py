@@ -26,6 +26,7 @@ class Table:
     lines: np.ndarray
     cells: dict[str, np.ndarray]
     better: dict[str, str] = field(default_factory=dict)
+    _parsed: dict[str, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def from_columns(cls, animals: Any, columns: Mapping[str, Any], *, better: Mapping[str, str] | None = None) -> Self:
@@ -38,7 +39,7 @@ class Table:
         return cls(**state)
 
     def to_state(self) -> dict[str, Any]:
-        return dict(vars(self))
+        return {"animals": self.animals, "lines": self.lines, "cells": self.cells, "better": self.better}
 
     @property
     def columns(self) -> list[str]:
@@ -62,27 +63,31 @@ class Table:
         Other text is refused, and so is a code such as −999 among ordinary values.
         """
         cells = self.labels(column)
-        distinct, index, counts = np.unique(cells, return_inverse=True, return_counts=True)
-        values = _floats(distinct)
-        answers = np.array([_YES_OR_NO.get(cell.casefold(), np.nan) for cell in distinct.tolist()])
-        if np.isin(values[~np.isnan(values)], [0, 1]).all():
-            values = np.fmax(values, answers)
-        is_text = np.isnan(values) & (distinct != "")
-        if counts[is_text].sum() > counts[~np.isnan(values)].sum() and is_text.sum() > 1:
+        values = self._floats(column)
+        if self.is_yes_or_no(column):
+            distinct, index = np.unique(cells, return_inverse=True)
+            answers = np.array([_YES_OR_NO.get(cell.casefold(), np.nan) for cell in distinct.tolist()])
+            values = np.fmax(values, answers[index])
+        is_text = np.isnan(values) & (cells != "")
+        if is_text.sum() > np.sum(~np.isnan(values)) and len(np.unique(cells[is_text])) > 1:
             advice = "The column holds words; write them as numbers, such as 1 and 0, or as yes and no."
-            self._refuse(column, is_text[index], "is not a number", advice)
-        self._refuse(column, is_text[index], "is not a number")
-        self._refuse(column, _missing_codes(values[index]), "looks like a code for a missing record")
-        return values[index]
+            self._refuse(column, is_text, "is not a number", advice)
+        self._refuse(column, is_text, "is not a number")
+        self._refuse(column, _missing_codes(values), "looks like a code for a missing record")
+        return values.copy()
 
     def is_yes_or_no(self, column: str) -> bool:
-        return any(cell.casefold() in _YES_OR_NO for cell in np.unique(self.labels(column)).tolist())
+        """Whether some cells say yes or no, and any numbers are 1 and 0."""
+        values = self._floats(column)
+        if not np.isin(values[~np.isnan(values)], [0, 1]).all():
+            return False
+        return any(cell.casefold() in _YES_OR_NO for cell in np.unique(self.labels(column)[np.isnan(values)]).tolist())
 
     def doubtful_codes(self, column: str) -> list[str]:
         """Warn of 0, −1 or 99 far from a column's other values. They are too often true values to be refused."""
         cells = self.labels(column)
         present = [code for code in ("0", "-1", "99") if (cells == code).any()]
-        others = _floats(cells[~np.isin(cells, ["", *present])]) if present else np.empty(0)
+        others = self._floats(column)[~np.isin(cells, ["", *present])] if present else np.empty(0)
         if len(np.unique(others)) < 10:
             return []
         return [
@@ -94,7 +99,7 @@ class Table:
 
     def far_values(self, column: str) -> list[str]:
         """Warn of a few values that lie farther from the rest than the rest spans, as a slipped decimal mark does."""
-        values = _floats(self.labels(column))
+        values = self._floats(column)
         if not len(far := np.flatnonzero(_far_above(values) | _far_above(-values))):
             return []
         return [
@@ -117,6 +122,13 @@ class Table:
             name: _understood(cells) for name, cells in self.cells.items()
         }
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def _floats(self, column: str) -> np.ndarray:
+        """Return the cells that are numbers, and NaN for the rest. Each column is parsed once."""
+        name = self.name(column)
+        if name not in self._parsed:
+            self._parsed[name] = _floats(self.labels(name))
+        return self._parsed[name]
 
     def _refuse(self, column: str, wrong: np.ndarray, fault: str, advice: str = _DECLARE) -> None:
         if wrong.any():

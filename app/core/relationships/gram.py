@@ -1,14 +1,14 @@
-"""Genomic relationships from packed calls, by AND and popcount.
+"""Genomic relationships from packed calls.
 
 With S the calls coded −1, 0, 1 (0 where missing), μ their means and E holding μ at the missing calls only,
 Z = S − 1μ′ + E. So between two groups of animals
 
     Z₁Z₂′ = S₁S₂′ − S₁μ1′ − 1μ′S₂′ + μ′μ + E₁W₂′ + W₁E₂′,    W = S − 1μ′ + E / 2:
 
-an integer product, a rank-one centring, and a sparse correction that makes missing calls exact.
+an integer product, a rank-one centring, and a sparse correction for the missing calls.
 """
 
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,12 +16,12 @@ from app.core.genotypes import packed
 from app.core.genotypes.centred import Centred
 from app.core.genotypes.decoding import decode
 from app.core.genotypes.gaps import CHUNK
-from app.core.kernels.parallel import aligned_zeros, in_parallel, inlined, kernel, spans
-from app.core.kernels.simd import LANES, load, popcount, splat, store, total
+from app.core.kernels.parallel import N_CORES, aligned_zeros, in_parallel, kernel, spans
+from app.core.kernels.simd import LANES, load, splat, store
+from app.core.relationships.products import products
 
-TILE = 256  # Animals a side of one thread's piece of work.
-COLUMNS = 32  # Animals that stay in the second-level cache, with WORDS words of each.
-WORDS = 352
+TILE_ROWS = 4096  # At most, in one thread's piece of work. Half of it must cover TILE_COLUMNS, for the diagonal.
+TILE_COLUMNS = 1024
 FEW = 8  # Up to this many animals are quicker without tables.
 
 
@@ -36,15 +36,48 @@ def gram(a: Centred, b: Centred | None = None, *, dtype: type = np.float32) -> n
 
     def fill(tile: tuple[slice, slice]) -> None:
         rows, columns = tile
-        sums = a_offsets[rows, None] + b_offsets[columns] + out[rows, columns] + mirrored[columns, rows].T
-        _add_products(a.calls[rows], other.calls[columns], sums)
-        out[rows, columns] = sums / a.scale
-        if b is None:
-            out[columns, rows] = out[rows, columns].T
+        on_diagonal = b is None and rows.start == columns.start
+        sums = products(a.calls[rows], other.calls[columns], lower=on_diagonal)
+        _finish(sums, rows.start, columns.start, a_offsets, b_offsets, mirrored, a.scale, b is None, out)
 
-    tiles = [(r, c) for r in spans(len(a), TILE) for c in spans(len(other), TILE)]
-    in_parallel(fill, [(r, c) for r, c in tiles if b is not None or c.start <= r.start])
+    in_parallel(fill, _tiles(len(a), len(other), lower=b is None))
     return out
+
+
+def _tiles(n_rows: int, n_columns: int, *, lower: bool) -> list[tuple[slice, slice]]:
+    """Cut a matrix, or its lower triangle, into tall pieces that keep every core busy; the largest first."""
+    width = min(TILE_COLUMNS, 64 * max(1, -(-n_columns // (128 * N_CORES))))
+    tiles = []
+    for columns in spans(n_columns, width):
+        first = columns.start if lower else 0
+        n_tiles = -(-(n_rows - first) // TILE_ROWS)
+        edges = np.linspace(first, n_rows, n_tiles + 1).astype(int).tolist()
+        tiles += [(slice(start, stop), columns) for start, stop in pairwise(edges)]
+    return sorted(tiles, key=lambda tile: tile[0].start - tile[0].stop)
+
+
+@kernel
+def _finish(
+    sums: np.ndarray,
+    first_row: int,
+    first_column: int,
+    row_offsets: np.ndarray,
+    column_offsets: np.ndarray,
+    mirrored: np.ndarray,
+    scale: float,
+    symmetric: bool,
+    out: np.ndarray,
+) -> None:
+    """out = (out + mirrored′ + offsets + sums) / scale within a tile, in small squares since one is read across."""
+    last_row, last_column = first_row + len(sums), first_column + sums.shape[1]
+    for top in range(first_row, last_row, 32):
+        for left in range(first_column, last_column, 32):
+            for i in range(top, min(top + 32, last_row)):
+                for j in range(left, min(left + 32, last_column, i + 1 if symmetric else last_column)):
+                    integer_part = sums[i - first_row, j - first_column] + row_offsets[i] + column_offsets[j]
+                    out[i, j] = (integer_part + out[i, j] + mirrored[j, i]) / scale
+                    if symmetric:
+                        out[j, i] = out[i, j]
 
 
 def _few_rows(a: Centred, b: Centred) -> np.ndarray:
@@ -57,11 +90,11 @@ def _few_rows(a: Centred, b: Centred) -> np.ndarray:
     starts, places, _ = b.gaps
 
     def fill(rows: slice) -> None:
-        _add_products(b.calls[rows], a.calls, sums[rows])
+        sums[rows] = products(b.calls[rows], a.calls)
         for k, own in enumerate(map(np.flatnonzero, missing)):
             _add_gaps(b.calls, rows.start, rows.stop, starts, places, weighted[k], own, centres[own], sums[:, k])
 
-    in_parallel(fill, spans(len(b), 2 * TILE))
+    in_parallel(fill, spans(len(b), 512))
     return sums
 
 
@@ -140,37 +173,3 @@ def _sum_gaps(
                 s2, s3 = s2 + load(table, at + 32), s3 + load(table, at + 48)
             for v, part in enumerate((s0, s1, s2, s3)):
                 store(sums, 64 * i + LANES * v, load(sums, 64 * i + LANES * v) + part)
-
-
-@inlined
-def _count(counts: Any, calls: np.ndarray, at: int, homozygous: Any, high: Any) -> Any:
-    """Add 1 − s₁s₂ of 512 markers to (a bit for each place, the count of its carries), with one popcount.
-
-    It is 1 unless both calls are homozygous, and then 2 if they are opposite.
-    """
-    odd, both = counts[0], load(calls, at) & homozygous
-    carries = odd ^ (both & (load(calls, at + calls.shape[2]) ^ high ^ odd))
-    return odd ^ both ^ splat(-1), counts[1] + popcount(carries)
-
-
-@kernel
-def _add_products(a: np.ndarray, b: np.ndarray, sums: np.ndarray) -> None:
-    """sums += S₁S₂′, for four animals of `a` at a time."""
-    width, last = a.shape[2], len(a) - 1
-    for first_column in range(0, len(b), COLUMNS):
-        for first_word in range(0, width, WORDS):
-            last_word = min(first_word + WORDS, width)
-            for i in range(0, len(a), 4):
-                r0, r1 = 2 * width * i, 2 * width * min(i + 1, last)
-                r2, r3 = 2 * width * min(i + 2, last), 2 * width * min(i + 3, last)
-                for j in range(first_column, min(first_column + COLUMNS, len(b))):
-                    c0 = c1 = c2 = c3 = (splat(0), splat(0))
-                    for word in range(first_word, last_word, 8):
-                        homozygous, high = load(b, 2 * width * j + word), load(b, 2 * width * j + width + word)
-                        c0 = _count(c0, a, r0 + word, homozygous, high)
-                        c1 = _count(c1, a, r1 + word, homozygous, high)
-                        c2 = _count(c2, a, r2 + word, homozygous, high)
-                        c3 = _count(c3, a, r3 + word, homozygous, high)
-                    for k, (odd, twos) in enumerate((c0, c1, c2, c3)):
-                        if i + k <= last:
-                            sums[i + k, j] += 64 * (last_word - first_word) - total(popcount(odd) + twos + twos)

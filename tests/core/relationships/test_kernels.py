@@ -11,6 +11,7 @@ from app.core.genotypes.filters import Thresholds, select
 from app.core.genotypes.joining import Joined
 from app.core.genotypes.quality import parent_conflicts
 from app.core.genotypes.sets import Genotypes, Markers
+from app.core.relationships import products
 from app.core.relationships.gram import gram
 from app.core.simulation import simulate_herd
 from tests.core.herds import codes_of, plain_g, plain_z
@@ -53,6 +54,20 @@ def test_gram_equals_numpy_with_missing_calls(n, m, missing, seed):
         np.testing.assert_allclose(gram(z.take(rows), z), expected[rows], atol=2e-6, rtol=1e-6)
 
 
+@pytest.mark.parametrize("by_tables", [False, True])
+@pytest.mark.parametrize(("n", "m"), [(333, 8300), (1100, 700)])
+def test_both_integer_products_are_exact_over_many_tiles(monkeypatch, by_tables, n, m):
+    monkeypatch.setattr(products, "COUNTS_SLOWLY", by_tables)
+    monkeypatch.setattr("app.core.relationships.gram.TILE_ROWS", 700)
+    codes, p, _ = draw(n, m, 0.02, 0)
+    codes[:2], codes[2] = 2, 0  # The largest sums of either sign.
+    calls, S = packed.pack(codes), np.where(codes == packed.MISSING, 0, codes - 1.0)
+    assert (products.products(calls, calls[:70]) == S @ S[:70].T).all()
+    z, expected = Centred(calls, p), plain_g(codes, p)
+    np.testing.assert_allclose(gram(z), expected, atol=2e-6, rtol=1e-6)
+    np.testing.assert_allclose(gram(z, z.take(slice(50, 300))), expected[:, 50:300], atol=2e-6, rtol=1e-6)
+
+
 @random_calls
 def test_products_equal_numpy(n, m, missing, seed):
     codes, p, rng = draw(n, m, missing, seed)
@@ -62,6 +77,7 @@ def test_products_equal_numpy(n, m, missing, seed):
     np.testing.assert_allclose(z.times(B), Z @ B, atol=2e-5)
     np.testing.assert_allclose(z.times(B[:, 0]), Z @ B[:, 0], atol=2e-5)
     np.testing.assert_allclose(z.transposed_times(A), Z.T @ A, atol=2e-5)
+    np.testing.assert_allclose(z.transposed_times(A[:, 0]), Z.T @ A[:, 0], atol=2e-5)
 
 
 def filtered(columns, chips=None, **limits):
