@@ -34,6 +34,7 @@ def parents_of(file):
         "MOTHER;Father;Indiv\n2;1;3\nNA;1;4\n;;1\n.;.;2\n",
         "Animal ID\tSire Name\tSire ID\tDam No.\n1\t\t000\t000\n2\t\t0\t0\n3\tMax\t1\t2\n4\tMax\t1\tUnknown\n",
         "id,sire,dam\n1,0,0\n2,0,0\n3,1,2\n4,1,0\nTotal,4,\n",
+        "# id dam sire\n1 0 0\n2 0 0\n3 2 1\n4 0 1\n",
         "1 0 0\n2 0 0\n3   1 2\n4 1 0\n",
         "My herd\n\n1,0,0\n2,0,0\n3,1,2\n4,1,0\n",
         "Herd book,,\nTier,Vater,Mutter\n1,,\n2,,\n3,1,2\nTier,Vater,Mutter\n4,1,\n",
@@ -59,6 +60,11 @@ def test_a_file_with_no_header_shows_its_dams_sexes_and_births(read):
     assert file.rows.parents[0].tolist() == ["s0", "d0"]
     assert (file.rows.sex[0], file.rows.born[0]) == ("F", "2020")
     assert "animal, dam, sire, (left out), born, sex" in file.warnings[0]
+
+
+def test_animals_with_names_are_no_header(read):
+    assert len(read("bull,,\ncow,,\ncalf,bull,cow\n").rows.animals) == 3
+    assert len(read("Bessie,NA,NA\nc1,s1,Bessie\n").rows.animals) == 2
 
 
 def test_a_plink_family_file(read):

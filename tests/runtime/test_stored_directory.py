@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import Server, finish, gebvs, ok, train
+from tests.harness import Server, finish, gebvs, ok, refusal, train
 from tests.runtime.store_directory import DIRECTORIES
 
 
@@ -25,6 +25,9 @@ def test_a_stored_directory_opens_whole_and_predicts_the_same(archive, tmp_path,
     for path, before in expected["predictions"].items():
         assert_kept(before, ok(client.post(path, json=expected["calves"])), path)
     train(client, expected["data"])
+    if archive.stem == "0.1.0":
+        model = expected["answers"]["/v1/models"]["items"][0]["id"]
+        assert "Train it again" in refusal(client.get(f"/v1/models/{model}/evaluation"), 409)
 
 
 def test_jobs_that_0_1_0_queued_are_run(tmp_path):

@@ -9,6 +9,7 @@ from app.core.phenotypes.table import is_year
 from app.formats import families, headers
 from app.formats.pedigrees.sexes import SEX_WORDS
 from app.formats.tables import cells
+from app.formats.tables.columns import MISSING
 
 # Likeliest first, and as `_stems` leaves them.
 _HEADINGS = {
@@ -31,8 +32,10 @@ _PLINK = {"family": 0, "animal": 1, "sire": 2, "dam": 3, "sex": 4}
 _SAMPLE = 1000
 
 
-def is_header(row: Sequence[str]) -> bool:
-    """Say whether a row names two of animal, sire and dam. Single letters may as well be IDs, so they do not count."""
+def is_header(row: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
+    """Say whether a row names two of animal, sire and dam. Letters, and words with rows of their own, may be IDs."""
+    if {other[0] for other in rows if other != row} & set(row[1:3]) - {""}:
+        return False
     words = [cell for cell in row[:200] if len(cell) > 2 or cell.casefold() == "id"]
     named = [_columns_headed(words, role) for role in ("animal", "sire", "dam")]
     return sum(map(bool, named)) >= 2 and not any(map(str.isdigit, row[:3]))
@@ -40,6 +43,8 @@ def is_header(row: Sequence[str]) -> bool:
 
 def is_other_header(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """Say whether a first row is a header in unknown words: it has no digit, and every row below has."""
+    if any(cell.casefold() in MISSING for cell in row[1:3]):
+        return False
     return bool(below) and not _has_digit(row) and all(map(_has_digit, below))
 
 

@@ -27,6 +27,8 @@ def read_layout(
     if len(lines) > 1 and any(headers.plain(column[-1]) in ("total", "totals", "grandtotal") for column in columns):
         warnings.append(f"Line {lines.pop()} was taken for a total, and passed over.")
         columns = [column[:-1] for column in columns]
+    if names and header:
+        warnings.append(f"Line {head[start - 1][0]} was taken for a header, and `columns` stands in its place.")
     if names:
         roles = headings.by_names(source.name, names, width)
     elif header:
@@ -51,7 +53,7 @@ def _refuse_too_long(source: Source) -> None:
 
 def _find_header(rows: list[list[str]]) -> tuple[list[str], int]:
     """Return the header, or [] if there is none, and the index of the first animal's row."""
-    at = next((k for k, row in enumerate(rows[:20]) if headings.is_header(row)), None)
+    at = next((k for k, row in enumerate(rows[:20]) if headings.is_header(row, rows)), None)
     if at is None:
         # A title has one cell filled, as a founder's row may have, but has several words or is short of the table.
         at = next((k for k, row in enumerate(rows) if not _is_title(row, len(rows[-1]))), 0)
@@ -59,6 +61,8 @@ def _find_header(rows: list[list[str]]) -> tuple[list[str], int]:
             return [], at
     header = rows[at]
     below = rows[at + 1 :]
+    if header[0] == "#" and all(len(row) < len(header) for row in below):
+        header = header[1:]
     # R leaves out the heading of the row names.
     if below and all(len(row) == len(header) + 1 for row in below) and any(row[-1] for row in below):
         header = ["", *header]

@@ -12,7 +12,7 @@ DESCRIPTION = """
 Genomic prediction: upload genotypes and phenotypes, train a model, and get breeding values (GEBVs) for new animals.
 
 1. `POST /v1/genotypes`, `POST /v1/phenotypes` and, if you have one, `POST /v1/pedigrees` each answer with an `id`.
-2. `POST /v1/models` takes those two IDs and the name of a trait.
+2. `POST /v1/models` takes those IDs and the name of a trait.
 3. `GET /v1/jobs/{id}?wait=60` waits for the training, and `GET /v1/models/{id}` tells how accurate the model is.
 4. `POST /v1/models/{id}/predictions` scores the animals in a file.
 

@@ -80,7 +80,7 @@ def _forward(validation: Validation | None) -> list[str]:
     spread = "too far apart" if lr.dispersion < 1 else "too close together"
     return [
         f"The LR method compares the GEBVs of {lr.animals:,} animals from {validation.cutoff} on, before and after "
-        f"the later records came in. Bias: the early ones were {abs(lr.bias):.3g} {level}, or "
+        f"the later records came in. Bias: the early ones were {abs(lr.bias):,.{decimals_for([lr.bias])}f} {level}, or "
         f"{abs(lr.bias_in_genetic_sd):.2f} genetic standard deviations. Dispersion: {lr.dispersion:.2f}, ideally 1"
         f"{'' if abs(lr.dispersion - 1) <= USUAL_DISPERSION else f', so the early ones were {spread}'}. "
         f"Correlation: {lr.correlation:.2f}, which is their early accuracy as a share of the later."
