@@ -16,14 +16,17 @@ TRAITS: dict[str, dict[str, Any]] = {
     "dominance and litters": {"h2": 0.3, "dominance": 0.15, "litter": 0.15},
     "h² of 0.1": {"h2": 0.1},
 }
+METHODS: dict[str, dict[str, Any]] = {name: {"method": name} for name in ("bayes_b", "bayes_r", "auto")}
+METHODS["additive stacking"] = {"method": "stacking", "options": {"additive_only": True}}
 
 
 def methods() -> list[list[str]]:
-    names = ["gblup", "bayes_b", "bayes_r", "auto"]
-    lines = [["trait", "gblup, r", *(f"{name}, gain" for name in names[1:])]]
+    lines = [["trait", "gblup, r", *(f"{name}, gain" for name in METHODS)]]
     for label, trait in TRAITS.items():
-        gblup, *others = np.transpose([[_accuracy(herd, method=name) for name in names] for herd in _herds(8, **trait)])
-        lines.append([label, f"{gblup.mean():.3f}", *(_mean(other - gblup) for other in others)])
+        herds = list(_herds(8, **trait))
+        gblup = np.array([_accuracy(herd) for herd in herds])
+        gains = [[_accuracy(herd, **request) for herd in herds] - gblup for request in METHODS.values()]
+        lines.append([label, f"{gblup.mean():.3f}", *map(mean_and_error, gains)])
     return lines
 
 
@@ -34,7 +37,7 @@ def effects() -> list[list[str]]:
         columns = {"y": herd.phenotypes[:N_RECORDS] + rng.normal(size=25)[pens] + ages, "pen": pens, "age": ages}
         requests = {}, {"fixed": ["pen"], "covariates": ["age"]}, {"random": ["pen"], "covariates": ["age"]}
         changes.append(np.subtract([_accuracy(herd, columns, **request) for request in requests], _accuracy(herd)))
-    return [["undeclared", "pen fixed, age a covariate", "pen random"], [_mean(c) for c in np.transpose(changes)]]
+    return [["undeclared", "pen fixed, age a covariate", "pen random"], [*map(mean_and_error, np.transpose(changes))]]
 
 
 def reliability() -> list[list[str]]:
@@ -61,5 +64,5 @@ def _accuracy(herd: Herd, columns: dict[str, np.ndarray] | None = None, **reques
     return r(found.gebv, herd.breeding_values[CALVES])
 
 
-def _mean(values: np.ndarray) -> str:
+def mean_and_error(values: np.ndarray) -> str:
     return f"{values.mean():+.3f} ± {2 * values.std(ddof=1) / len(values) ** 0.5:.3f}"

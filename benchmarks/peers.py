@@ -11,8 +11,11 @@ from sklearn import kernel_ridge, linear_model, model_selection, svm
 
 from app.core.genotypes.centred import Centred
 from app.core.genotypes.packed import MISSING, unpack
-from app.core.methods.features import Features
-from app.core.methods.stacking import Stacking
+from app.core.methods.elastic_net import ElasticNet
+from app.core.methods.krr import Krr
+from app.core.methods.svr import Svr
+from app.core.methods.tuning import Problem
+from app.core.phenotypes.records import Records
 from app.core.relationships.reference import Reference
 from benchmarks.measure import Run, measured
 from benchmarks.trials import Trial
@@ -50,35 +53,40 @@ def bglr_bayes_b(Z: np.ndarray, y: np.ndarray) -> Run:
 
 
 def sklearn_stacking(trial: Trial) -> Run:
-    """Our grids, searched by scikit-learn on all cores, from calls already in memory."""
+    """The default stack's grids, searched by scikit-learn on all cores, from calls already in memory.
+
+    It is spared the stack's fourth learner, GBLUP.
+    """
     calls = unpack(trial.herd.genotypes.calls, trial.n_markers)
-    rows, y = trial.measured, trial.herd.phenotypes[trial.measured]
+    rows = trial.measured
     p = np.ma.masked_equal(calls[rows], MISSING).mean(axis=0).data / 2
-    y = (y - y.mean()) / y.std()
-    features = Features(Reference(Centred(trial.herd.genotypes.calls, p), rows), rows, "relationships")
-    grids = [[p for path in m.grid(features, y, np.ones(len(y))) for p in path] for m in Stacking().members]
-    spread = features.mean_square_distance
-    grids[0] = [point | {"gamma": point["gamma"] / spread} for point in grids[0]]
-    grids[1] = [
+    scale = np.sum(2 * p * (1 - p))
+    records = Records(rows, trial.herd.phenotypes[rows], np.ones(len(rows)))
+    problem = Problem.of(Reference(Centred(trial.herd.genotypes.calls, p), rows), records, "markers")
+    spread = scale * problem.features.mean_square_distance
+    svr, krr, net = ([point for path in m.grid(problem) for point in path] for m in (Svr(), Krr(), ElasticNet()))
+    svr = [point | {"gamma": point["gamma"] / spread} for point in svr]
+    krr = [
         {"kernel": "rbf", "alpha": point["alpha"], "gamma": point["gamma"] / spread}
         if point["gamma"]
         else {"alpha": point["alpha"] * spread / 2}
-        for point in grids[1]
+        for point in krr
     ]
-    folds, held_out, calves = model_selection.KFold(5, shuffle=True, random_state=0), [], []
+    searches = [(svm.SVR(), svr), (kernel_ridge.KernelRidge(), krr), (linear_model.ElasticNet(), net)]
+    folds = model_selection.KFold(5, shuffle=True, random_state=0)
+    held_out = []
+    calves = []
     with measured(os.getpid()) as run, warnings.catch_warnings(action="ignore"):
-        Z = np.where(calls == MISSING, 0, calls - 2 * p)
-        X = Z @ Z[rows].T / np.sum(2 * p * (1 - p))
-        for learner, grid in zip(
-            [svm.SVR(), kernel_ridge.KernelRidge(), linear_model.ElasticNet()], grids, strict=True
-        ):
+        X = np.where(calls == MISSING, 0, calls - 2 * p)
+        for learner, grid in searches:
             points = [{name: [value] for name, value in point.items()} for point in grid]
             search = model_selection.GridSearchCV(
                 learner, points, cv=folds, scoring="neg_mean_squared_error", n_jobs=-1
             )
-            best = search.fit(X[rows], y).best_estimator_
-            held_out.append(model_selection.cross_val_predict(best, X[rows], y, cv=folds, n_jobs=-1))
+            best = search.fit(X[rows], problem.y).best_estimator_
+            held_out.append(model_selection.cross_val_predict(best, X[rows], problem.y, cv=folds, n_jobs=-1))
             calves.append(best.predict(X))
-        found = linear_model.LinearRegression().fit(np.transpose(held_out), y).predict(np.transpose(calves))
+        meta = linear_model.LinearRegression(positive=True).fit(np.transpose(held_out), problem.y)
+        found = meta.predict(np.transpose(calves))
     run.accuracy = trial.accuracy(dict(zip(trial.herd.genotypes.animals, found, strict=True)))
     return run

@@ -87,9 +87,9 @@ class Cases:
         yield "auto, 5 folds", ours, "JanusX BayesB", self._janusx("-BayesB", "-cv", "5")
 
     def stacking(self) -> Rows:
-        trial = Trial(self._root, 1200, 42_551)
+        trial = Trial(self._root, 800, 8000)  # On markers, scikit-learn would take hours at the usual size.
         yield (
-            "stacking, 1,200 animals",
+            "stacking, 800 × 8,000",
             whole_job(trial, method="stacking"),
             "scikit-learn",
             peers.sklearn_stacking(trial),
@@ -109,6 +109,13 @@ class Cases:
             trial = Trial(self._root, n_animals, 50_000)
             yield f"GBLUP, {n_animals:,} × 50,000", whole_job(trial), "", None
             shutil.rmtree(trial.folder)
+
+    def national_kernels(self) -> Rows:
+        """Self-training has 2,000 animals to label."""
+        trial = Trial(self._root, 52_000, 50_000, n_records=50_000)
+        for method in "stacking", "self_training":
+            yield f"{method}, 50,000 × 50,000", whole_job(trial, method=method), "", None
+        shutil.rmtree(trial.folder)
 
     def mice(self) -> Rows:
         if self._mice is None:

@@ -7,10 +7,11 @@ import numpy as np
 
 from app.contracts.errors import ConflictError
 from app.contracts.spreadsheets import to_csv
-from app.core.feed.simulation import simulate_feed_records
+from app.core.feed.simulation import simulate_feed_records, simulate_helper
 from app.core.genotypes import packed
 from app.core.genotypes.sets import Genotypes
 from app.core.names import index_of
+from app.core.phenotypes.table import Table
 from app.core.population.population import Population
 from app.core.simulation import simulate_programme
 from app.formats.genotypes.plink_writer import write_plink
@@ -26,12 +27,14 @@ YEARS_LATER = 3  # Than the simulator's own calendar.
 GAIN_MEAN = 900
 GAIN_SD = 100
 RFI_H2 = 0.45
+SPECTRUM_H2 = 0.5
+SPECTRUM_CORRELATION = 0.8  # Genetic, with RFI.
 ABOUT = f"""A simulated herd, written by herdcast. No animal here is real.
 
 pedigree.csv           {N_ANIMALS:,} animals of twelve years, bred for gain, with their parents, sexes, births and herds
 records.csv            the cows' daily gain in grams, with their birth dates and their herd and year
 herd.bed, .bim, .fam   {N_GENOTYPED:,} of the later cows and bulls at {N_MARKERS:,} markers, as PLINK files
-weekly_feed.csv        weekly feed and milk records of {N_FED} of those cows
+weekly_feed.csv        weekly feed and milk records of {N_FED} of those cows, and a cheap predictor of RFI for them all
 calves.csv             genotypes of {N_CALVES} of the last year's calves, as a table of nucleotides
 true_values.csv        those calves' true breeding values, which only a simulation can know
 """
@@ -71,11 +74,11 @@ def write_example(directory: Path) -> None:
     letters = np.array(["AA", "AG", "GG", "--"])[packed.unpack(chip.calls[calves], N_MARKERS)]
     _write(directory / "calves.csv", chip.animals[calves], dict(zip(chip.markers.names, letters.T, strict=True)))
 
-    fed = _some(herd[np.isin(genotyped[herd], cows)], N_FED, rng)
-    weekly = simulate_feed_records(chip.animals[fed], rfi[fed] + rng.normal(0, np.sqrt(1 - RFI_H2), N_FED)).rows()
-    # Those birth dates follow from the calvings, and would contradict the pedigree.
-    columns = [name for name in weekly[0] if name != "birth_date"]
-    (directory / "weekly_feed.csv").write_bytes(to_csv(weekly, columns).encode())
+    milked = herd[np.isin(genotyped[herd], cows)]
+    fed = _some(milked, N_FED, rng)
+    weekly = simulate_feed_records(chip.animals[fed], rfi[fed] + rng.normal(0, np.sqrt(1 - RFI_H2), N_FED))
+    spectra = simulate_helper(chip, rfi, h2=SPECTRUM_H2, correlation=SPECTRUM_CORRELATION)
+    _write_feed(directory / "weekly_feed.csv", weekly, dict(zip(chip.animals[milked], spectra[milked], strict=True)))
 
     gain = GAIN_SD * (programme.breeding_values - programme.breeding_values[cows].mean())
     truth = {"gain": gain[genotyped[calves]].round(1), "rfi": (rfi[calves] - rfi[fed].mean()).round(3)}
@@ -100,6 +103,17 @@ def _write_pedigree(path: Path, pedigree: Population, born: np.ndarray) -> None:
     sires, dams = pedigree.parent_ids(np.arange(len(pedigree))).T
     columns = {"sire": sires, "dam": dams, "sex": pedigree.sex, "birth_date": born, "herd": pedigree.herd}
     _write(path, pedigree.animals, columns)
+
+
+def _write_feed(path: Path, weekly: Table, spectra: dict[str, float]) -> None:
+    """Every cow has a `milk_spectrum`. One that was not fed has a single row, which holds nothing else."""
+    # The birth dates follow from the calvings, and would contradict the pedigree.
+    columns = ["animal_id", *(name for name in weekly.columns if name != "birth_date"), "milk_spectrum"]
+    unfed = [
+        dict.fromkeys(columns) | {"animal_id": cow} for cow in np.setdiff1d(list(spectra), weekly.animals).tolist()
+    ]
+    rows = [row | {"milk_spectrum": round(float(spectra[row["animal_id"]]), 2)} for row in weekly.rows() + unfed]
+    path.write_bytes(to_csv(rows, columns).encode())
 
 
 def _write(path: Path, animals: np.ndarray, columns: dict[str, Any]) -> None:

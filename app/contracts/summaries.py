@@ -17,7 +17,12 @@ Better = Literal["higher", "lower"]
 Matrix = list[list[float]]
 Variance = Annotated[float, Field(gt=0, lt=1e30)]
 
-RIVAL_NAMES = {"gblup": "GBLUP", "base": "its base learner", "without_helpers": "itself without helpers"}
+RIVAL_NAMES = {
+    "gblup": "GBLUP",
+    "base": "its base learner",
+    "teacher": "its teacher",
+    "without_helpers": "itself without helpers",
+}
 
 
 class Accuracy(BaseModel):
@@ -43,6 +48,7 @@ class FoldAccuracy(Accuracy):
     animals: int
     gblup: Accuracy
     base: Omissible[Accuracy] = None
+    teacher: Omissible[Accuracy] = None
     without_helpers: Omissible[Accuracy] = None
 
 
@@ -51,6 +57,7 @@ class Compared(Accuracy):
 
     gblup: Rival
     base: Omissible[Rival] = None
+    teacher: Omissible[Rival] = None
     without_helpers: Omissible[Rival] = None
 
     @property

@@ -57,7 +57,10 @@ class Roles(BaseModel):
 
 @dataclass(frozen=True)
 class FeedIntake:
-    """`table` has a row for each cow: `rfi`, `weeks`, `record_weight`, and the columns that never vary within a cow."""
+    """`table` has a row for each cow: `rfi`, `weeks`, `record_weight`, and the columns that never vary within a cow.
+
+    A cow whose intake was never measured has a row, with no `rfi`, if she has a value in a column that plays no role.
+    """
 
     table: Table
     left_out: dict[str, int]
@@ -85,7 +88,12 @@ def residual_feed_intake(table: Table, roles: Roles) -> FeedIntake:
         warnings.append(f"{repeats:,} records repeat a cow's day in milk. All were used; remove any that are copies.")
     made = {"rfi": rfi, "weeks": weeks, "record_weight": weeks / (1 + (weeks - 1) * t)}
     kept = {name: cells for name, cells in _per_cow(table, used, cow).items() if name.casefold() not in made}
-    return FeedIntake(Table.from_columns(cows, made | kept, better={"rfi": "lower"}), left_out, warnings)
+
+    others, their_cells = _never_fed(table, columns["intake"], [name for name in kept if name not in columns.values()])
+    made = {name: np.r_[numbers, np.full(len(others), None)] for name, numbers in made.items()}
+    kept = {name: np.r_[cells, their_cells.get(name, np.full(len(others), ""))] for name, cells in kept.items()}
+    result = Table.from_columns(np.r_[cows, others], made | kept, better={"rfi": "lower"})
+    return FeedIntake(result, left_out, warnings)
 
 
 def _columns(table: Table, roles: Roles) -> dict[str, str]:
@@ -182,13 +190,22 @@ def _repeatability(deviations: np.ndarray, means: np.ndarray, weeks: np.ndarray)
     return float(variance / (variance + within)) if variance else 0.0
 
 
+def _never_fed(table: Table, intake: str, names: list[str]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Return the cows with no intake at all but a value in one of some columns, such as a helper trait, and those."""
+    fed = table.animals[~np.isnan(table.numbers(intake))]
+    has_value = np.any([np.zeros(len(table.animals), bool), *(table.labels(name) != "" for name in names)], axis=0)
+    rows = np.flatnonzero(has_value & ~np.isin(table.animals, fed))
+    cows, cow = np.unique(table.animals[rows], return_inverse=True)
+    return cows, {name: cells for name, cells in _per_cow(table, rows, cow).items() if name in names}
+
+
 def _per_cow(table: Table, used: np.ndarray, cow: np.ndarray) -> dict[str, np.ndarray]:
     """Return the columns that have at most one value for each cow."""
     columns = {}
     for name in table.columns:
         cells = table.labels(name)[used]
         given = cells != ""
-        own = np.zeros(cow.max() + 1, cells.dtype)
+        own = np.zeros(cow.max(initial=-1) + 1, cells.dtype)
         own[cow[given]] = cells[given]
         if (own[cow] == cells)[given].all():
             columns[name] = own

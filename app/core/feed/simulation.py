@@ -3,6 +3,8 @@
 import numpy as np
 
 from app.core.feed.intake import MCAL_PER_PERCENT
+from app.core.genotypes import packed
+from app.core.genotypes.sets import Genotypes
 from app.core.phenotypes.table import Table
 
 N_RATIONS = 8
@@ -46,3 +48,18 @@ def simulate_feed_records(animals: np.ndarray, true_rfi: np.ndarray, *, seed: in
         "milk": milk,
     }
     return Table.from_columns(np.asarray(animals)[cow], columns | solids)
+
+
+def simulate_helper(
+    genotypes: Genotypes, breeding_values: np.ndarray, *, h2: float, correlation: float, seed: int = 0
+) -> np.ndarray:
+    """Return a record for each animal of a cheap trait of variance 1, with that genetic correlation to another."""
+    rng = np.random.default_rng([seed, 1])
+    calls = packed.unpack(genotypes.calls, len(genotypes.markers))
+    own = np.where(calls == packed.MISSING, 1, calls) @ rng.normal(size=calls.shape[1])
+    genetic = correlation * _standardised(breeding_values) + np.sqrt(1 - correlation**2) * _standardised(own)
+    return np.sqrt(h2) * genetic + rng.normal(0, np.sqrt(1 - h2), len(genetic))
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    return (values - values.mean()) / values.std()

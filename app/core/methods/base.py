@@ -42,14 +42,14 @@ class Method(BaseModel):
         return False
 
     @property
+    def uses_kernels(self) -> bool:
+        """Whether it works on kernels, which are exact where G is held and of low rank elsewhere."""
+        return False
+
+    @property
     def n_pseudo_labelled(self) -> int:
         """The most animals without a record that it trains on."""
         return 0
-
-    @property
-    def baseline(self) -> "Method | None":
-        """Another method to validate beside this one, apart from GBLUP."""
-        return None
 
     def check(self, records: Records) -> None:
         """Raise InputError if the settings cannot be met with these records."""

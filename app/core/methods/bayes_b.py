@@ -24,7 +24,8 @@ class BayesB(Sampler):
     ) -> None:
         # A marker's variance is variances[1] × its scale, and scales are inverse χ² with a prior mean of 1.
         squares = _draw_scales(prior.scales, effects, prior.variances[1], rng)
-        count, typical = classes.sum(), total / (self.share_with_effect * len(effects))
+        count = classes.sum()
+        typical = total / (self.share_with_effect * len(effects))
         prior.variances[1] = (squares + 2 * typical) / rng.chisquare(count + 4)
         belief = PRIOR_COUNT * np.array([1 - self.share_with_effect, self.share_with_effect])
         prior.shares = rng.dirichlet(belief + np.array([len(effects) - count, count]))
@@ -33,7 +34,8 @@ class BayesB(Sampler):
 @kernel
 def _draw_scales(scales: np.ndarray, effects: np.ndarray, variance: float, rng: np.random.Generator) -> float:
     """Draw scales given their effects, in place, and return Σ effect² / scale."""
-    squares, turn = 0.0, rng.integers(0, STRIDE)
+    squares = 0.0
+    turn = rng.integers(0, STRIDE)
     for j, effect in enumerate(effects):
         if effect or j % STRIDE == turn:
             scales[j] = (PRIOR_FREEDOM - 2 + effect**2 / variance) / rng.chisquare(PRIOR_FREEDOM + (effect != 0))

@@ -57,7 +57,8 @@ def subtract(
     bits: np.ndarray, marker: int, centre: float, amount: float, weights: np.ndarray, vector: np.ndarray
 ) -> None:
     """vector −= amount · Wz."""
-    mean, step = splat(centre), splat(amount)
+    mean = splat(centre)
+    step = splat(amount)
     for k in range(len(vector) // LANES):
         change = _part(bits, marker, k, mean) * (step * load(weights, k * LANES))
         store(vector, k * LANES, load(vector, k * LANES) - change)

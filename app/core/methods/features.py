@@ -10,6 +10,8 @@ from app.core.relationships.reference import Reference
 
 FeatureKind = Literal["markers", "relationships"]
 
+ALWAYS_EXACT = 4000  # Animals. So small a kernel is worth forming even where the reference holds no G.
+
 
 class Features:
     """Training animals as their centred calls, or as their rows of G against one another.
@@ -19,7 +21,14 @@ class Features:
     """
 
     def __init__(self, reference: Reference, rows: np.ndarray, kind: FeatureKind) -> None:
-        self.reference, self.rows, self.kind = reference, rows, kind
+        self.reference = reference
+        self.rows = rows
+        self.kind = kind
+
+    @property
+    def too_many(self) -> bool:
+        """Whether the animals are too many for a kernel matrix, so that a `LowRankKernel` stands in for it."""
+        return self.kind == "markers" and len(self.rows) > ALWAYS_EXACT and not self.reference.covers(self.rows)
 
     @cached_property
     def G(self) -> np.ndarray:
@@ -47,7 +56,9 @@ class Features:
     def part(self, gamma: float, weights: np.ndarray) -> Part:
         """Return the part that evaluates `kernel(gamma) @ weights` for any animal."""
         basis = None if self.kind == "markers" else self.G
-        if not gamma:
-            return Relatives(self.rows, 2 / self.mean_square_distance * (weights if basis is None else basis @ weights))
-        lengths = np.diag(self.products).astype(float)
-        return Gaussian(self.rows, basis, lengths, gamma / self.mean_square_distance, weights)
+        if gamma:
+            lengths = np.diag(self.products).astype(float)
+            return Gaussian(self.rows, basis, lengths, gamma / self.mean_square_distance, weights)
+        if basis is not None:
+            weights = basis @ weights
+        return Relatives(self.rows, 2 / self.mean_square_distance * weights)

@@ -1,7 +1,7 @@
 """The Gibbs sampler for y = mean + Zβ + e where each effect comes from a mixture of a spike at 0 and normals."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -30,6 +30,14 @@ class Prior:
     shares: np.ndarray
     variances: np.ndarray
     scales: np.ndarray
+
+
+class Chain(NamedTuple):
+    """The posterior mean effects, and two values for each iteration after the burn-in."""
+
+    effects: np.ndarray
+    residual_variances: np.ndarray
+    shares_with_effect: np.ndarray
 
 
 class Sampler(Method):
@@ -63,19 +71,20 @@ class Sampler(Method):
         columns = columns_of(z, weights)
         y = (records.y - mean) / unit
         chains = in_parallel(lambda c: self._chain(columns, y, [records.seed, c]), range(N_CHAINS))
-        effects, traces = (np.array(part) for part in zip(*chains, strict=True))
+        effects = np.array([chain.effects for chain in chains])
+        residual_variances = np.array([chain.residual_variances for chain in chains])
 
         fitted = np.array([z.times(chain) for chain in effects])
         agreement = float(np.corrcoef(fitted)[0, 1])
-        r_hat = _split_r_hat(traces[:, :, 0])
+        r_hat = _split_r_hat(residual_variances)
         converged = bool(r_hat < MAX_R_HAT and agreement > MIN_AGREEMENT)
         details = {
             "iterations": self.iterations,
             "converged": converged,
             "r_hat": r_hat,
             "chain_agreement": agreement,
-            "residual_variance": float(unit**2 * traces[:, :, 0].mean()),
-            "share_with_effect": float(traces[:, :, 1].mean()),
+            "residual_variance": float(unit**2 * residual_variances.mean()),
+            "share_with_effect": float(np.mean([chain.shares_with_effect for chain in chains])),
         }
         notices = []
         if not converged:
@@ -87,30 +96,34 @@ class Sampler(Method):
         intercept = mean - unit * np.average(fitted.mean(axis=0), weights=weights)
         return Fit(Predictor(intercept, [MarkerEffects(unit * effects.mean(axis=0))]), details, notices)
 
-    def _chain(self, columns: Columns, y: np.ndarray, seed: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        """Return the posterior mean effects, and (σ²e, share of markers with an effect) after the burn-in."""
+    def _chain(self, columns: Columns, y: np.ndarray, seed: list[int]) -> Chain:
         rng = np.random.default_rng(seed)
-        n, n_markers = len(y), len(columns.squares)
+        n = len(y)
+        n_markers = len(columns.squares)
         burn_in = self.iterations // 3 if self.burn_in is None else self.burn_in
         total = 0.4 * n / max(columns.squares.mean(), 1e-9)  # Starts from a heritability of 0.4.
         prior = self.start(n_markers, total)
         residual_variance = 0.6
         weights = columns.weights[:n]
-        effects, sums = np.zeros((2, n_markers))
+        effects = np.zeros(n_markers)
+        sums = np.zeros(n_markers)
         classes = np.zeros(n_markers, np.int64)
         residuals = padded(weights * y)
-        trace = []
+        residual_variances = np.empty(self.iterations)
+        shares_with_effect = np.empty(self.iterations)
         for iteration in range(self.iterations):
             if iteration == burn_in:
                 sums[:] = 0
             mixture = prior.shares, prior.variances, prior.scales
             _sweep(columns, *mixture, residual_variance, rng, residuals, effects, classes, sums)
             self.update(prior, total, effects, classes, rng)
-            residuals[:n] -= weights * rng.normal(residuals.sum() / n, np.sqrt(residual_variance / n))
+            shift_of_mean = rng.normal(residuals.sum() / n, np.sqrt(residual_variance / n))
+            residuals[:n] -= weights * shift_of_mean
             squares = float(np.sum(residuals[:n] ** 2 / weights))
             residual_variance = (squares + 0.6 * PRIOR_FREEDOM) / rng.chisquare(n + PRIOR_FREEDOM)
-            trace.append((residual_variance, 1 - prior.shares[0]))
-        return sums / (self.iterations - burn_in), np.array(trace[burn_in:])
+            residual_variances[iteration] = residual_variance
+            shares_with_effect[iteration] = 1 - prior.shares[0]
+        return Chain(sums / (self.iterations - burn_in), residual_variances[burn_in:], shares_with_effect[burn_in:])
 
 
 def _split_r_hat(traces: np.ndarray) -> float:
@@ -139,27 +152,35 @@ def _sweep(
     This Metropolis step has the same posterior as Gibbs's, and as many markers come and go in a sweep.
     """
     bits, centres, weights, squares = columns
-    odds, spreads = np.zeros(len(shares)), np.zeros(len(shares))
+    odds = np.zeros(len(shares))
+    spreads = np.zeros(len(shares))
     q = min(max(VISITS * (1 - shares[0]), MIN_VISITED), 1.0)
     for j in range(len(effects)):
         if classes[j] == 0 and rng.random() > q:
             continue
         evidence = (dot(bits, j, centres[j], residuals) + squares[j] * effects[j]) / residual_variance
-        all_odds, expected = 1e-300, 0.0
+        all_odds = 1e-300
+        expected = 0.0
         for c in range(1, len(shares)):
             variance = variances[c] * scales[j]
             shrinkage = residual_variance / (residual_variance + squares[j] * variance)
             spreads[c] = variance * shrinkage
             odds[c] = shares[c] * np.sqrt(shrinkage) * np.exp(min(0.5 * evidence**2 * spreads[c], 200.0 + 50 * c))
-            all_odds, expected = all_odds + odds[c], expected + odds[c] * spreads[c]
+            all_odds += odds[c]
+            expected += odds[c] * spreads[c]
         ratio = all_odds / (q * shares[0])
         chance = max(1 - 1 / ratio, 0.0) if classes[j] else min(ratio, 1.0)
         sums[j] += chance * evidence * expected / all_odds
-        drawn, pick = 0, rng.random() / chance * all_odds
+        drawn = 0
+        pick = rng.random() / chance * all_odds
         if pick < all_odds:
             while drawn < len(shares) - 1 and pick >= odds[drawn]:
-                pick, drawn = pick - odds[drawn], drawn + 1
-        effect = evidence * spreads[drawn] + np.sqrt(spreads[drawn]) * rng.standard_normal() if drawn else 0.0
+                pick -= odds[drawn]
+                drawn += 1
+        effect = 0.0
+        if drawn:
+            effect = evidence * spreads[drawn] + np.sqrt(spreads[drawn]) * rng.standard_normal()
         if effect != effects[j]:
             subtract(bits, j, centres[j], effect - effects[j], weights, residuals)
-        effects[j], classes[j] = effect, drawn
+        effects[j] = effect
+        classes[j] = drawn

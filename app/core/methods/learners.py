@@ -45,7 +45,8 @@ def _faults(error: ValidationError) -> str:
         parts = [str(part) for part in fault["loc"]]
         if fault["type"] != "extra_forbidden":
             parts = [part for part in parts if re.fullmatch(r"\w+", part)]
-        by_option.setdefault(".".join(["options", *parts]), []).append(fault["msg"].removeprefix("Value error, "))
+        option = ".".join(["options", *parts])
+        by_option.setdefault(option, []).append(fault["msg"].removeprefix("Value error, "))
     return "; ".join(f"{option}: {', or '.join(messages)}" for option, messages in by_option.items())
 
 
@@ -70,4 +71,5 @@ class Learner(BaseModel):
     def build(self, **defaults: Any) -> Method:
         """Return the learner, with those of `defaults` that it has options for."""
         fields = LEARNERS[self.method].model_fields if self.method in LEARNERS else {}
-        return build(LEARNERS, self.method, {k: v for k, v in defaults.items() if k in fields} | self.options)
+        applicable = {option: value for option, value in defaults.items() if option in fields}
+        return build(LEARNERS, self.method, applicable | self.options)

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from app.core.kernels.parallel import kernel
+from app.core.kernels.parallel import kernel, spans
 from app.core.relationships.reference import Candidates, Reference, Scored
+
+BATCH = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,8 @@ class Gaussian:
         if self.basis is not None:
             lengths = np.einsum("ij,ij->i", products, products)
             products = products @ self.basis
-        return np.exp(self.gamma * (2 * products - self.lengths - lengths[:, None])) @ self.weights
+        distances = self.lengths + lengths[:, None] - 2 * products
+        return np.exp(-self.gamma * distances) @ self.weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +106,10 @@ class Predictor:
     def __call__(self, animals: Candidates) -> np.ndarray:
         return self.intercept + sum(part(animals) for part in self.parts)
 
+    def of_rows(self, reference: Reference, rows: np.ndarray) -> np.ndarray:
+        """Predict any number of reference animals, a batch at a time."""
+        return np.concatenate([self(reference.candidates(rows[span])) for span in spans(len(rows), BATCH)])
+
     @property
     def rows(self) -> np.ndarray:
         """The reference animals that predictions are measured against."""
@@ -129,17 +136,16 @@ class Predictor:
     def collapsed(self, reference: Reference) -> "Predictor":
         """Merge the linear parts into one set of marker effects."""
         effects = [part.weights for part in self.parts if isinstance(part, MarkerEffects)]
-        effects += [
-            reference.z.take(part.rows).transposed_times(part.weights) / reference.z.scale
-            for part in self.parts
-            if isinstance(part, Relatives)
-        ]
+        for part in self.parts:
+            if isinstance(part, Relatives):
+                effects.append(reference.z.take(part.rows).transposed_times(part.weights) / reference.z.scale)
         linear = [MarkerEffects(np.sum(effects, axis=0))] if effects else []
         return Predictor(self.intercept, [*linear, *self.curved])
 
     def to_state(self) -> dict[str, Any]:
         names = {kind: name for name, kind in KINDS.items()}
-        return {"intercept": float(self.intercept), "parts": [[names[type(p)], dict(vars(p))] for p in self.parts]}
+        parts = [[names[type(part)], dict(vars(part))] for part in self.parts]
+        return {"intercept": float(self.intercept), "parts": parts}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Predictor":
@@ -149,9 +155,12 @@ class Predictor:
 def combine(intercept: float, weighted: Iterable[tuple[float, Predictor]]) -> Predictor:
     """Return intercept + Σ weight × predictor."""
     members = list(weighted)
-    members = [member for member in members if member[0]] or members[:1]  # One part stays, to give results a shape.
-    parts = [replace(part, weights=weight * part.weights) for weight, p in members for part in p.parts]
-    return Predictor(intercept + sum(weight * p.intercept for weight, p in members), parts)
+    counted = [(weight, predictor) for weight, predictor in members if weight]
+    parts: list[Part] = []
+    for weight, predictor in counted or members[:1]:  # One part stays, to give results a shape.
+        intercept += weight * predictor.intercept
+        parts += [replace(part, weights=weight * part.weights) for part in predictor.parts]
+    return Predictor(intercept, parts)
 
 
 def from_relatives(reference: Reference, intercept: float, rows: np.ndarray, weights: np.ndarray) -> Predictor:

@@ -33,7 +33,9 @@ class RandomForest(Method):
         from sklearn.ensemble import RandomForestRegressor  # A second to import, and no other method needs it.
 
         records = corrected(reference, records)
-        z, mean, unit = reference.z.take(records.rows), records.y.mean(), records.y.std() or 1.0
+        z = reference.z.take(records.rows)
+        mean = records.y.mean()
+        unit = records.y.std() or 1.0
 
         def grow(grove: slice) -> list[tuple[Any, np.ndarray]]:
             rng = np.random.default_rng([records.seed, grove.start])
@@ -44,7 +46,8 @@ class RandomForest(Method):
                 min_samples_leaf=self.min_leaf,
                 random_state=int(rng.integers(2**31)),
             )
-            forest.fit(np.asfortranarray(z.on_markers(markers).dense()), (records.y - mean) / unit, records.weights)
+            X = np.asfortranarray(z.on_markers(markers).dense())
+            forest.fit(X, (records.y - mean) / unit, records.weights)
             return [(estimator.tree_, markers) for estimator in forest.estimators_]
 
         trees = [tree for grove in in_parallel(grow, spans(self.trees, GROVE)) for tree in grove]
@@ -52,10 +55,10 @@ class RandomForest(Method):
         roots = np.cumsum([0, *sizes[:-1]])
         children = np.vstack([np.column_stack([tree.children_left, tree.children_right]) for tree, _ in trees])
         forest = Forest(
-            roots,
-            np.concatenate([markers[tree.feature.clip(0)] for tree, markers in trees]),
-            np.concatenate([tree.threshold for tree, _ in trees]),
-            np.where(children < 0, -1, children + np.repeat(roots, sizes)[:, None]),
-            np.concatenate([tree.value.ravel() for tree, _ in trees]) * unit / self.trees,
+            roots=roots,
+            markers=np.concatenate([markers[tree.feature.clip(0)] for tree, markers in trees]),
+            thresholds=np.concatenate([tree.threshold for tree, _ in trees]),
+            children=np.where(children < 0, -1, children + np.repeat(roots, sizes)[:, None]),
+            weights=np.concatenate([tree.value.ravel() for tree, _ in trees]) * unit / self.trees,
         )
         return Fit(Predictor(mean, [forest]), self.model_dump())

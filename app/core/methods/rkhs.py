@@ -6,7 +6,8 @@ from pydantic import Field
 
 from app.core.methods.base import Fit, Method
 from app.core.methods.features import Features
-from app.core.methods.predictor import Predictor
+from app.core.methods.low_rank import LowRankKernel
+from app.core.methods.predictor import Predictor, combine
 from app.core.mixed.animal_model import corrected
 from app.core.mixed.traits import Traits
 from app.core.phenotypes.records import Records
@@ -26,14 +27,20 @@ class Rkhs(Method):
         return not any(self.gammas)
 
     @property
-    def needs_gram(self) -> bool:
+    def uses_kernels(self) -> bool:
         return True
 
     def fit(self, reference: Reference, records: Records) -> Fit:
         records = corrected(reference, records)
         features = Features(reference, records.animals, "markers")
-        solution = Traits([records]).fit([Dense(features.kernel(gamma)) for gamma in self.gammas])
-        parts = [features.part(gamma, solution.dual(k)) for k, gamma in enumerate(self.gammas)]
-        *kernels, residual = (float(variance[0, 0]) for variance in solution.variances)
-        details = {"gammas": self.gammas, "kernel_variances": kernels, "residual_variance": residual}
-        return Fit(Predictor(solution.coefficients[0], parts), details, solution.notices)
+        if features.too_many:
+            kernels = [LowRankKernel(features, gamma) for gamma in self.gammas]
+            solution = Traits([records]).fit(list(kernels))
+            terms = [K.predictor(0.0, solution.dual(k)) for k, K in enumerate(kernels)]
+        else:
+            solution = Traits([records]).fit([Dense(features.kernel(gamma)) for gamma in self.gammas])
+            terms = [Predictor(0.0, [features.part(gamma, solution.dual(k))]) for k, gamma in enumerate(self.gammas)]
+        predictor = combine(solution.coefficients[0], [(1.0, term) for term in terms])
+        variances = [float(variance[0, 0]) for variance in solution.variances]
+        details = {"gammas": self.gammas, "kernel_variances": variances[:-1], "residual_variance": variances[-1]}
+        return Fit(predictor, details, solution.notices)

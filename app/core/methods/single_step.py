@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from app.contracts.notices import Notice
-from app.core.kernels.parallel import spans
 from app.core.methods.auto import Auto
 from app.core.methods.base import Fit, Method
 from app.core.methods.gblup import Gblup
 from app.core.methods.predictor import Predictor, combine, from_relatives
-from app.core.mixed.animal_model import animal_model
+from app.core.methods.self_training import SelfTraining
+from app.core.mixed.animal_model import animal_model, corrected
 from app.core.mixed.deregression import proofs
 from app.core.mixed.fixed import FixedDesign, LeastSquares
 from app.core.mixed.multi_trait import multi_trait
@@ -36,7 +36,7 @@ class GenomicFit:
     reference: Reference
 
     def values(self, rows: np.ndarray) -> np.ndarray:
-        return predictions(self.fit.predictor, self.reference, rows)
+        return self.fit.predictor.of_rows(self.reference, rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +63,21 @@ def fit_method(method: Method, kinship: Kinship, records: Records) -> Fitted:
     return _anchored(method, kinship, records)
 
 
-def predictions(predictor: Predictor, reference: Reference, rows: np.ndarray) -> np.ndarray:
-    return np.concatenate([predictor(reference.candidates(rows[span])) for span in spans(len(rows), 2048)])
+def fit_to_own_records(method: Method, kinship: Kinship, records: Records) -> Fitted | None:
+    """Fit the genotyped animals' own records alone, or return None if those are too few.
+
+    A pedigree then serves only to estimate the effects, and to carry the result to the ungenotyped.
+    """
+    if not isinstance(kinship, HerdKinship) or kinship.combined is None:
+        return fit_method(method, kinship, records)
+    combined = kinship.combined
+    own = replace(corrected(kinship, records).only(combined.genotyped), given=None)
+    if len(own) < MIN_PROOFS or not np.ptp(own.y):
+        return None
+    fit = method.fit(combined.reference, own)
+    values = fit.predictor.of_rows(combined.reference, combined.genotyped)
+    of_all = values.mean() + combined.spread((values - values.mean())[:, None])[:, 0]
+    return HerdFit(fit, of_all, np.zeros(len(of_all)))
 
 
 def _anchor(herd: HerdKinship, records: Records) -> HerdFit:
@@ -92,9 +105,12 @@ def _anchored(method: Method, herd: HerdKinship, records: Records) -> HerdFit:
         )
         return replace(anchor, fit=replace(anchor.fit, notices=[*anchor.fit.notices, Notice("few_proofs", text)]))
     reference = herd.combined.reference
-    own = method.fit(reference, deregressed)
+    if isinstance(method, SelfTraining):  # Its teacher draws on relatives through the proofs.
+        own = method.fit_informed(reference, deregressed)
+    else:
+        own = method.fit(reference, deregressed)
     difference = combine(0.0, [(1.0, own.predictor), (-1.0, Gblup().fit(reference, deregressed).predictor)])
-    changes = predictions(difference, reference, herd.combined.genotyped)
+    changes = difference.of_rows(reference, herd.combined.genotyped)
     level = changes.mean()  # Left in, it would move the genotyped against the rest.
     predictor = combine(-level, [(1.0, anchor.fit.predictor), (1.0, difference)])
     fit = Fit(predictor, own.details | anchor.fit.details, anchor.fit.notices + own.notices)
@@ -103,7 +119,8 @@ def _anchored(method: Method, herd: HerdKinship, records: Records) -> HerdFit:
 
 def _as_records(herd: HerdKinship, records: Records) -> Records:
     found = proofs(herd, records)
-    unrecorded = records.unrecorded[~np.isin(records.unrecorded, found.rows)]
+    by_relatives = np.setdiff1d(found.rows, np.r_[records.rows, records.unrecorded])  # Those that a fold hides.
+    unrecorded = np.r_[records.unrecorded, by_relatives]
     deregressed = records.derived(found.rows, found.y, 1 / found.noise)
     return replace(deregressed, helpers={}, unrecorded=unrecorded, given=None)
 

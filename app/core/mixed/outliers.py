@@ -23,6 +23,10 @@ def with_outliers_tamed(kinship: Kinship, records: Records) -> tuple[Records, in
     whole distribution. The limit is the one that leaves the least noise; for normal residuals that is none, and the
     records are returned as they are.
     """
+    return kinship.fitted(_tamed, records) or (records, 0)
+
+
+def _tamed(kinship: Kinship, records: Records) -> tuple[Records, int] | None:
     residuals = animal_model(kinship, records).solution.dual(-1)
     spread = residuals.std()
     trials = []
@@ -32,7 +36,7 @@ def with_outliers_tamed(kinship: Kinship, records: Records) -> tuple[Records, in
         trials.append(((clipped - clipped.mean()) / inside.mean(), int((~inside).sum())))
     tamed, count = min(trials, key=lambda trial: trial[0].var())
     if tamed.var() > (1 - MIN_GAIN) * spread**2 or len(np.unique(records.y)) <= MAX_SCORES:
-        return records, 0
+        return None
     return replace(records, y=records.y + (tamed - residuals) / np.sqrt(records.weights)), count
 
 

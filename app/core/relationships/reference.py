@@ -75,25 +75,29 @@ class Reference(Kinship):
     def __init__(self, z: Centred, covered: np.ndarray | None = None) -> None:
         super().__init__()
         self.z = z
-        self._covered = np.arange(len(z)) if covered is None else np.unique(covered)
+        self.covered = np.arange(len(z)) if covered is None else np.unique(covered)
         self._places = np.full(len(z), -1)
-        self._places[self._covered] = np.arange(len(self._covered))
+        self._places[self.covered] = np.arange(len(self.covered))
 
     @cached_property
     def _G(self) -> np.ndarray:
-        G = gram(self.z.take(self._covered))
+        G = gram(self.z.take(self.covered))
         G.flags.writeable = False
         return G
 
     def covers(self, rows: np.ndarray) -> bool:
         return bool((self._places[rows] >= 0).all())
 
+    def covering(self, rows: np.ndarray) -> "Reference":
+        """Return this reference if it holds G among some animals, and otherwise one that does."""
+        return self if self.covers(rows) else Reference(self.z, rows)
+
     def gram(self, rows: np.ndarray, columns: np.ndarray | None = None) -> np.ndarray:
         """Return G[rows, columns] as float32, not to be written to. `columns` defaults to `rows`."""
         other = rows if columns is None else columns
         if not (self.covers(rows) and self.covers(other)):
             return gram(self.z.take(rows), None if columns is None else self.z.take(columns))
-        if np.array_equal(rows, self._covered) and np.array_equal(other, self._covered):
+        if np.array_equal(rows, self.covered) and np.array_equal(other, self.covered):
             return self._G
         return submatrix(self._G, self._places[rows], self._places[other])
 

@@ -7,7 +7,7 @@ import numpy as np
 from app.contracts.summaries import Predicts
 from app.core.evaluation.validation import Outcome
 from app.core.methods.predictor import Predictor
-from app.core.methods.single_step import Fitted, GenomicFit, HerdFit, predictions
+from app.core.methods.single_step import Fitted, GenomicFit, HerdFit
 from app.core.mixed.animal_model import animal_model
 from app.core.mixed.herd_reliability import herd_reliability
 from app.core.mixed.reliability import Reliability, in_range, prepare_reliability
@@ -38,7 +38,7 @@ def freeze(
 def _of_genotyped(plan: Plan, fitted: GenomicFit) -> tuple[ScorerState | None, Evaluation, bool]:
     reference = fitted.reference
     predictor = fitted.fit.predictor.collapsed(reference)
-    values = predictions(predictor, reference, np.arange(len(plan.population)))
+    values = predictor.of_rows(reference, np.arange(len(plan.population)))
     zero = values[plan.base].mean()
     reliability, exact = prepare_reliability(reference, plan.records)
     unknown = np.full(len(values), np.nan)

@@ -25,7 +25,8 @@ def peak_bytes(methods: list[Method], records: Records, n_covered: int | None, n
     n_parameters = n_terms * n_traits * (n_traits + 1) // 2
 
     side = 0 if n_covered is None else n_covered * n_traits or 2 * N_MARKERS
-    copies = 10 if any(method.needs_gram for method in methods) else 5
+    holds_kernels = n_covered and any(method.needs_gram or method.uses_kernels for method in methods)
+    copies = 10 if holds_kernels else 6
     relationships = 4 * copies * side**2
 
     n_columns = 1 + n_probes(n_records, has_matrices=bool(n_covered) or n_in_pedigree > 0)

@@ -179,13 +179,15 @@ def _input_bytes(panel: Panel | None, table: Table) -> int:
 def _covered(spec: DataSpec, measured: np.ndarray, unrecorded: np.ndarray, n_markers: int) -> np.ndarray:
     methods = spec.estimators
     rows = np.union1d(measured, unrecorded[: max(method.n_pseudo_labelled for method in methods)])
-    if not any(method.needs_gram for method in methods):
-        few_markers = n_markers <= N_MARKERS < len(rows)  # Marker space is then quicker, and as exact.
-        return rows[:0] if few_markers or len(rows) > MAX_GRAM_ANIMALS else rows
-    if len(rows) > MAX_GRAM_ANIMALS:
+    needs_gram = any(method.needs_gram for method in methods)
+    if needs_gram and len(rows) > MAX_GRAM_ANIMALS:
         raise InputError(
-            f"This method trains on at most {MAX_GRAM_ANIMALS:,} animals, and there are {len(rows):,}. There is "
-            "no such limit for auto with its default options, or for gblup, bayes_b and bayes_r: alone, self-trained "
-            "or stacked."
+            f"This method trains on at most {MAX_GRAM_ANIMALS:,} animals, and there are {len(rows):,}. Only "
+            "random_forest and learners whose `features` are relationships have such a limit."
         )
+    if len(rows) > MAX_GRAM_ANIMALS:
+        return rows[:0]
+    linear = not needs_gram and not any(method.uses_kernels for method in methods)
+    if linear and n_markers <= N_MARKERS < len(rows):  # Marker space is then quicker, and as exact.
+        return rows[:0]
     return rows

@@ -45,7 +45,7 @@ class DataSpec(Effects):
     better: Better | None = Field(None, description="Which end of the trait is good.")
     qc: Thresholds = Thresholds()
     weight: str | None = Field(None, description="A column of effective record counts.")
-    helper_traits: list[str] = Field([], max_length=4, description="Correlated traits, for gblup and auto.")
+    helper_traits: list[str] = Field([], max_length=4, description="Correlated traits. Not for every method.")
     helper_effects: dict[str, Effects] = Field({}, description="For a helper whose effects are not the trait's.")
     variances: Variances | None = Field(None, description="As a trained model gives them. They replace REML.")
     polygenic_share: float = Field(0.2, ge=0, le=0.95, description="With a pedigree: the variance that markers miss.")
@@ -67,7 +67,8 @@ class DataSpec(Effects):
             _named_once([*traits, *effects.effect_columns])
         takers = [method.takes_helpers for method in self.estimators]
         if self.helper_traits and not all(takers):
-            names = " and ".join(name for name, method in METHODS.items() if method.takes_helpers)
+            *others, last = [name for name, method in METHODS.items() if method.takes_helpers]
+            names = f"{', '.join(others)} and {last}"
             raise ValueError(f"Only {names} use helper_traits; choose one of them, or leave the helpers out")
         return self
 
@@ -152,5 +153,5 @@ class StudySpec(DataSpec):
             return [m.build() for m in self.methods or []] or [build(METHODS, self.method or "", options)]
         if "pseudo_labelled" in options:
             raise ValueError("Give the study's counts as the list pseudo_labelled, not in options")
-        methods = [build(METHODS, self.kind, options | {"pseudo_labelled": n or 1}) for n in self.pseudo_labelled or []]
-        return [m if n else m.baseline or m for m, n in zip(methods, self.pseudo_labelled or [], strict=True)]
+        method = build(METHODS, self.kind, options)
+        return [method.model_copy(update={"pseudo_labelled": count}) for count in self.pseudo_labelled or []]

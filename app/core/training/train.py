@@ -10,12 +10,14 @@ from app.contracts.notices import Notice
 from app.contracts.summaries import ModelSummary, Validation
 from app.core.evaluation.report import Rivals, linear_regression, validation_report
 from app.core.evaluation.schemes import Forward
-from app.core.evaluation.validation import Outcome, evaluate, outcome_of
+from app.core.evaluation.validation import Outcome, outcome_of
 from app.core.methods.base import Method
 from app.core.methods.gblup import Gblup
-from app.core.methods.single_step import Fitted, fit_method
+from app.core.methods.self_training import SelfTraining
+from app.core.methods.single_step import Fitted, fit_method, fit_to_own_records
 from app.core.mixed.animal_model import AnimalModel, animal_model
 from app.core.phenotypes.records import Records
+from app.core.relationships.herd import HerdKinship
 from app.core.relationships.reference import Kinship
 from app.core.scoring.state import ModelState
 from app.core.training.breeds import breeds_left_out
@@ -91,15 +93,25 @@ def _validate(plan: Plan, method: Method, kinship: Kinship, progress: Progress) 
         records, test = fold.split(plan.records)
         fitted = fit_method(method, kinship, records)
         own.append(outcome_of(fitted, kinship, records, test).only(fold.scored))
-        plain = records.without_helpers()
-        contenders: dict[str, tuple[Method, Records]] = {"gblup": (Gblup(), plain)}
-        if method.baseline:
-            contenders["base"] = (method.baseline, records)
-        if records.helpers:
-            contenders["without_helpers"] = (method, plain)
-        for name, (contender, given) in contenders.items():
-            rivals.setdefault(name, []).append(evaluate(contender, kinship, given, test).only(fold.scored))
-    return _Trials(own, rivals, fitted)
+        for name, rival in _rivals(method, kinship, records).items():
+            rivals.setdefault(name, []).append(outcome_of(rival, kinship, records, test).only(fold.scored))
+    in_every_fold = {name: outcomes for name, outcomes in rivals.items() if len(outcomes) == len(own)}
+    return _Trials(own, in_every_fold, fitted)
+
+
+def _rivals(method: Method, kinship: Kinship, records: Records) -> dict[str, Fitted]:
+    """Fit what the method is judged against, by the keys of `RIVAL_NAMES`."""
+    plain = records.without_helpers()
+    rivals = {"gblup": fit_method(Gblup(), kinship, plain)}
+    if isinstance(method, SelfTraining):
+        if base := fit_to_own_records(method.baseline, kinship, plain):
+            rivals["base"] = base
+        informed = bool(records.helpers) or isinstance(kinship, HerdKinship)
+        if informed or method.teacher:
+            rivals["teacher"] = fit_method(method.teaching(informed=informed), kinship, records)
+    if records.helpers:
+        rivals["without_helpers"] = fit_method(method, kinship, plain)
+    return rivals
 
 
 def _validation(plan: Plan, trials: _Trials, fitted: Fitted, model: AnimalModel, populations: np.ndarray) -> Validation:

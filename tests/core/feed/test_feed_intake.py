@@ -112,3 +112,13 @@ if __name__ == "__main__":  # The input of feed_intake_lme4.R.
     writer = csv.DictWriter(sys.stdout, ["animal_id", *RECORDS.columns])
     writer.writeheader()
     writer.writerows(RECORDS.rows())
+
+
+def test_a_cow_that_was_never_fed_keeps_her_helper_trait():
+    n = len(RECORDS.animals)
+    cells = {name: np.r_[values, ["", ""]] for name, values in RECORDS.cells.items()}
+    cells["spectrum"] = np.r_[np.full(n, "1.5"), ["2.5", ""]]
+    cows = residual_feed_intake(Table.from_columns(np.r_[RECORDS.animals, ["X", "Y"]], cells), Roles()).table
+    assert cows.animals[120:].tolist() == ["X"]
+    np.testing.assert_array_equal(cows.numbers("rfi"), np.r_[rfi(RECORDS), np.nan])
+    assert cows.numbers("spectrum")[-2:].tolist() == [1.5, 2.5]

@@ -2,14 +2,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.stats import norm
 
-from app.core.methods import gibbs
+from app.contracts.summaries import Variances
+from app.core.methods import descent, large_genes, litter_free
 from app.core.methods.auto import Auto
 from app.core.methods.gblup import Gblup
 from app.core.methods.litter_free import LitterFree
+from app.core.methods.stacking import Stacking
 from app.core.mixed.outliers import with_outliers_tamed
+from app.core.mixed.traits import Traits
+from app.core.relationships.relationship import Dense
 from app.core.simulation import simulate_herd
-from tests.core.herds import codes_of, first, r, records_of, reference_of, trained
+from tests.core.herds import codes_of, first, plain_z, r, records_of, reference_of, trained
 
 HERD = simulate_herd(500, 800, h2=0.5)
 REFERENCE, Y, TRUE = reference_of(codes_of(HERD.genotypes)), HERD.phenotypes[:400], HERD.breeding_values[400:]
@@ -93,10 +98,62 @@ def test_a_skewed_trait_keeps_its_scale_and_the_gain_from_clipping():
 
 
 def test_a_member_that_has_not_converged_is_named(monkeypatch):
-    monkeypatch.setattr(gibbs, "MIN_AGREEMENT", 1)
-    (notice,) = Auto().fit(REFERENCE, records_of(Y)).notices
+    monkeypatch.setattr(descent, "MAX_SWEEPS", 2)
+    (notice,) = Auto(additive_only=False).fit(REFERENCE, records_of(Y)).notices
     assert notice.code == "not_converged"
-    assert "member bayes_r" in notice.text
+    assert "member svr" in notice.text
+
+
+def test_large_genes_is_blup_with_the_posterior_variances_of_the_classes():
+    herd = simulate_herd(300, 350, major=0.5, h2=0.6, missing=0.02)
+    codes, y = codes_of(herd.genotypes), herd.phenotypes[:250]
+    codes = codes[:, abs(plain_z(codes[:250])[1] - 0.5) < 0.45]
+    weights = np.random.default_rng(0).uniform(0.1, 3, 250)
+    reference = reference_of(codes)
+    records = records_of(y, weights=weights, given=Variances(genetic=0.6, residual=0.4))
+    Z, p = plain_z(codes)
+    scale = np.sum(2 * p * (1 - p))
+
+    def py(variances):
+        inverse = np.linalg.inv((Z[:250] * variances) @ Z[:250].T + np.diag(0.4 / weights))
+        return inverse @ (y - inverse.sum(axis=0) @ y / inverse.sum())
+
+    scores = Z[:250].T @ py(0.6 / scale)
+    null = Z[:250].var(axis=0) * (scores @ scores) / Z[:250].var(axis=0).sum()
+    classes = large_genes.SHARES * 0.6 * len(p) / scale
+    priors = np.minimum(large_genes.COUNTS / len(p), 0.1)
+    odds = norm.pdf(scores[:, None], scale=np.sqrt(null[:, None] + np.outer(null**2, classes)))
+    odds *= np.r_[1 - priors.sum(), priors]
+    extra = odds @ classes / odds.sum(axis=1)
+    excess = extra @ Z[:250].var(axis=0) / 0.6 - large_genes.SHARES[1:] @ large_genes.COUNTS
+    variances = 0.6 / scale + extra / (1 + max(excess, 0))
+    expected = Z[250:] @ (variances * (Z[:250].T @ py(variances)))
+    found = large_genes.LargeGenes().fit(reference, records).predictor(reference.candidates(np.arange(250, 300)))
+    assert np.ptp(found - expected) < 1e-2 * expected.std()
+
+
+def test_one_round_of_reml_finds_litters_nearly_as_full_reml_does():
+    herd = simulate_herd(700, 1200, h2=0.3, dominance=0.15, litter=0.2, litter_size=8)
+    reference, records = reference_of(codes_of(herd.genotypes)), records_of(herd.phenotypes[:560])
+    D = litter_free._dominance(reference, reference.z)[:560, :560]
+    full = Traits([records]).fit([reference.among(records.rows), Dense(D), Dense(D * D)])
+    young = np.arange(560, 700)
+    expected = reference.gram(young, records.rows) @ full.dual(0)
+    ours, gblup = (m.fit(reference, records).predictor.of_rows(reference, young) for m in (LitterFree(), Gblup()))
+    assert np.std(ours - expected) < 0.4 * np.std(gblup - expected)
+
+
+@pytest.mark.parametrize("method", [Auto(), Auto(additive_only=False), Stacking()], ids=["auto", "curved", "stacking"])
+def test_very_unequal_weights_cost_little_against_gblup(method):
+    young, results = REFERENCE.candidates(np.arange(400, 500)), []
+    for rng in map(np.random.default_rng, range(4)):
+        weights = np.exp(rng.uniform(np.log(0.03), np.log(5), 400))
+        y = HERD.breeding_values[:400] + rng.normal(size=400) * np.sqrt(0.5 / weights)
+        ours, gblup = (m.fit(REFERENCE, records_of(y, weights=weights)).predictor(young) for m in (method, Gblup()))
+        results.append([r(ours, TRUE) - r(gblup, TRUE), ours.std() / gblup.std()])
+    gain, spread = np.mean(results, axis=0)
+    assert gain > -0.015
+    assert spread == pytest.approx(1, abs=0.15)
 
 
 def test_a_trait_with_one_case_can_be_fitted():

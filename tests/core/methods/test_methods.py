@@ -6,16 +6,16 @@ from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
 from sklearn import ensemble, kernel_ridge, linear_model, svm
 
+from app.core.methods import descent
 from app.core.methods.columns import columns_of, padded
 from app.core.methods.elastic_net import ElasticNet
-from app.core.methods.gblup import Gblup
+from app.core.methods.gblup import Gblup, from_helpers
 from app.core.methods.gibbs import _sweep
 from app.core.methods.krr import Krr
 from app.core.methods.learners import LEARNERS
 from app.core.methods.random_forest import RandomForest
 from app.core.methods.registry import METHODS
 from app.core.methods.rkhs import Rkhs
-from app.core.methods.self_training import SelfTraining
 from app.core.methods.stacking import Stacking
 from app.core.methods.svr import Svr
 from app.core.phenotypes.folds import inner_splits
@@ -65,7 +65,7 @@ def test_rkhs_with_a_linear_kernel_is_gblup():
 
 def test_stack_weights_are_least_squares_on_out_of_fold_predictions():
     learners, X, y = [{"method": "krr", "options": {"gamma": 1, "alpha": 1}}, "gblup"], [], []
-    reference, records, stack = reference_of(CODES), records_of(Y), Stacking(learners=learners)
+    reference, records, stack = reference_of(CODES), records_of(Y), Stacking(learners=learners, meta="ols")
     for train, test in inner_splits(records):
         assert not set(train.rows) & set(test.rows)
         columns = np.column_stack(
@@ -76,6 +76,58 @@ def test_stack_weights_are_least_squares_on_out_of_fold_predictions():
     np.testing.assert_allclose(list(stack.fit(reference, records).details["weights"].values()), weights, atol=1e-6)
     expected = np.column_stack([predictions(member, records) for member in stack.members]) @ weights
     assert np.ptp(predictions(stack, records) - expected) < 1e-5
+
+
+def test_one_option_gives_the_published_stack():
+    details = Stacking(features="relationships").fit(reference_of(CODES), records_of(Y)).details
+    assert details["meta"] == "ols"
+    assert [learner["method"] for learner in details["learners"]] == ["svr", "krr", "elastic_net"]
+    assert {learner["features"] for learner in details["learners"]} == {"relationships"}
+
+
+def test_on_noise_the_default_stack_stays_near_gblup():
+    records = records_of(np.random.default_rng(0).normal(size=40))
+    weights = Stacking().fit(reference_of(CODES), records).details["weights"]
+    assert min(weights.values()) >= 0
+    assert weights["gblup"] > 0.5
+
+
+def test_an_additive_stack_has_marker_effects_that_give_its_gebvs():
+    columns = {"y": first(HERD.phenotypes, 200)}
+    summary, model = trained(HERD.genotypes, columns, method="stacking", options={"additive_only": True})
+    markers, effects = model.marker_effects()
+    Z = plain_z(CODES)[0][:, np.isin(HERD.genotypes.markers.names, markers.names)]
+    assert summary["predicts"] == "additive"
+    assert np.ptp(Z @ effects - model.predict(HERD.genotypes).gebv) < 1e-4
+    with pytest.raises(ValueError, match="random_forest is not additive"):
+        Stacking(additive_only=True, learners=["gblup", "random_forest"])
+
+
+def test_a_stack_gains_from_a_helper_what_gblup_does():
+    helper = records_of(HERD.breeding_values[:200] + np.random.default_rng(0).normal(0, 0.3, 200))
+    alone = records_of(Y[:80])
+    helped = records_of(Y[:80], helpers={"h": helper})
+    stack, gblup = (predictions(m, helped) - predictions(m, alone) for m in (Stacking(), Gblup()))
+    weight = Stacking().fit(reference_of(CODES), helped).details["helper_weight"]
+    assert gblup.std() > 1
+    assert weight > 0.7
+    np.testing.assert_allclose(stack, weight * gblup, atol=1e-2)
+
+
+def test_a_helper_of_noise_gets_little_weight():
+    reference, rng = reference_of(CODES), np.random.default_rng(0)
+    fits = [
+        from_helpers(reference, records_of(Y[:120], helpers={"h": records_of(h)})) for h in rng.normal(size=(6, 200))
+    ]
+    assert np.mean([fit.details["helper_weight"] for fit in fits]) < 0.35
+
+
+@pytest.mark.parametrize("method", [Svr(), ElasticNet(), ElasticNet(features="relationships")])
+def test_descent_that_stops_at_its_limit_says_so(monkeypatch, method):
+    assert not method.fit(reference_of(CODES), records_of(Y)).notices
+    monkeypatch.setattr(descent, "MAX_SWEEPS", 2)
+    (notice,) = method.fit(reference_of(CODES), records_of(Y)).notices
+    assert (notice.code, notice.role) == ("not_converged", "predict")
 
 
 @pytest.mark.parametrize("name", LEARNERS)
@@ -96,27 +148,6 @@ def test_shuffled_phenotypes_give_no_accuracy(name):
     summary = trained(herd.genotypes, {"y": y}, method=name, options=QUICK.get(name, {}), validation={"folds": 2})[0]
     assert abs(summary["validation"]["correlation"]) < 0.12  # The standard error is 0.05.
     assert any("rank animals" in warning for warning in summary["warnings"])
-
-
-def test_self_training_moves_the_model_but_counts_only_measured_records():
-    herd = simulate_herd(700, 800)
-    columns, options = {"y": first(herd.phenotypes, 300)}, {"pseudo_labelled": 400}
-    summary, model = trained(herd.genotypes, columns, method="self_training", options=options, validation={})
-    base_summary, base = trained(herd.genotypes, columns, method="svr", validation={})
-    ours, theirs = model.predict(herd.genotypes), base.predict(herd.genotypes)
-    assert np.std(ours.gebv - theirs.gebv) > 0.02 * np.std(theirs.gebv)
-    assert summary["details"]["pseudo_labelled"] == 400
-    assert summary["validation"]["base"]["correlation"] == pytest.approx(base_summary["validation"]["correlation"])
-    assert summary["animals"]["phenotyped"] == 300
-    assert summary["heritability"] == pytest.approx(base_summary["heritability"], abs=1e-4)
-    np.testing.assert_allclose(ours.reliability, theirs.reliability, atol=1e-4)
-
-
-def test_self_training_says_when_it_settles_on_no_pseudo_labels():
-    fit = SelfTraining(min_gain=0.5).fit(reference_of(CODES), records_of(Y[:150], unrecorded=NEW))
-    assert fit.details["pseudo_labelled"] == 0
-    assert [point["pseudo_labelled"] for point in fit.details["curve"]] == [0, 60]
-    assert [notice.code for notice in fit.notices] == ["base_alone", "few_records"]
 
 
 @pytest.mark.parametrize("name", ["bayes_b", "bayes_r", "auto"])

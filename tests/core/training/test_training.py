@@ -149,8 +149,8 @@ def test_lost_leading_zeros_are_pointed_out():
 def test_past_the_limit_of_g_only_methods_that_scale_are_accepted(monkeypatch):
     dense = trained(G, COLUMNS)[1].predict(G)
     monkeypatch.setattr(planning, "MAX_GRAM_ANIMALS", 100)
-    with pytest.raises(InputError, match=r"at most 100 animals.*no such limit for auto"):
-        plan_for(G, COLUMNS, method="stacking")
+    with pytest.raises(InputError, match=r"at most 100 animals.*Only random_forest and"):
+        plan_for(G, COLUMNS, method="stacking", options={"features": "relationships"})
     monkeypatch.setattr(reference, "gram", None)
     for method in "gblup", "auto":
         assert r(trained(G, COLUMNS, method=method, validation={"folds": 2})[1].predict(G).gebv, dense.gebv) > 0.95
@@ -162,7 +162,7 @@ def test_past_the_limit_of_g_only_methods_that_scale_are_accepted(monkeypatch):
         (ModelSpec, {"method": "magic"}, "not one of auto, gblup"),
         (ModelSpec, {"method": "svr", "options": {"depth": 3}}, "options of svr are"),
         (ModelSpec, {"method": "stacking", "options": {"learners": ["stacking"]}}, "not one of gblup"),
-        (ModelSpec, {"method": "svr", "helper_traits": ["h"]}, "Only auto and gblup"),
+        (ModelSpec, {"method": "svr", "helper_traits": ["h"]}, "Only auto, gblup"),
         (ModelSpec, {"covariates": ["Y"]}, "named twice"),
         (StudySpec, {"kind": "comparison"}, "needs methods"),
         (StudySpec, {"kind": "comparison", "methods": ["svr"], "sizes": [50]}, "takes no sizes"),
