@@ -151,6 +151,15 @@ def test_only_an_interval_that_excludes_zero_is_beyond_noise(gain, words, tone, 
     assert verdict.headline.startswith(headline) and words in verdict.findings[1]
 
 
+def test_a_self_trained_models_gain_is_credited_to_its_teacher():
+    validation = compared(0.5, gain=0.03)
+    validation |= {"base": validation["gblup"], "teacher": compared(0.5, gain=-0.002)["gblup"]}
+    summary = model_summary(validation).model_copy(update={"method": "self_training"})
+    findings = " ".join(model_verdict(summary, REQUEST | {"helper_traits": ["fat"]}).findings)
+    assert "comes from the teacher, which also had the helper trait fat" in findings
+    assert "the teacher has r = 0.502 and the base 0.470" in findings
+
+
 def test_with_several_populations_the_verdict_rests_on_r_within_them():
     within = compared(0.15, gain=-0.03, slope=1) | {"populations": [250, 250]}
     verdict = model_verdict(model_summary(compared(0.76, gain=0.03) | {"within_populations": within}), REQUEST)

@@ -103,6 +103,7 @@ class SelfTraining(Method):
         """
         if self.pseudo_labelled == 0:  # As only a study may ask.
             return self.baseline.fit(reference, records.without_helpers())
+        self.check(records)  # Only now is it known how many of a study's leftover animals have genotypes.
         taught = self.teaching(informed=True).fit(reference, records)
         everyone = corrected(reference, records)
         measured = everyone.without(records.unrecorded).without_helpers()

@@ -119,8 +119,9 @@ def _anchored(method: Method, herd: HerdKinship, records: Records) -> HerdFit:
 
 def _as_records(herd: HerdKinship, records: Records) -> Records:
     found = proofs(herd, records)
-    by_relatives = np.setdiff1d(found.rows, np.r_[records.rows, records.unrecorded])  # Those that a fold hides.
-    unrecorded = np.r_[records.unrecorded, by_relatives]
+    unrecorded = records.unrecorded[records.unrecorded < herd.population.n_genotyped]  # A study's sample adds others.
+    hidden_by_a_fold = np.setdiff1d(found.rows, np.r_[records.rows, unrecorded])
+    unrecorded = np.r_[unrecorded, hidden_by_a_fold]
     deregressed = records.derived(found.rows, found.y, 1 / found.noise)
     return replace(deregressed, helpers={}, unrecorded=unrecorded, given=None)
 

@@ -34,6 +34,7 @@ def model_verdict(summary: ModelSummary, request: dict[str, Any], tenths: tuple[
         findings.append(_tenths(tenths))
     for key, rival in summary.rivals.items():
         findings.append(f"It is {against(RIVAL_NAMES[key], rival.gain, *rival.gain_interval)}.")
+    findings += _source_of_gain(summary, request)
     if "gblup" not in summary.rivals and summary.markers:
         findings.append("This is GBLUP, the standard that other methods are judged against.")
 
@@ -44,6 +45,27 @@ def model_verdict(summary: ModelSummary, request: dict[str, Any], tenths: tuple[
     headline += _beside_gblup(summary.rivals.get("gblup"))
     doubtful = weak or judged.gblup.gain_interval[1] < 0 or summary.notices
     return Verdict("unsure" if doubtful else "good", f"{headline}.", findings + meaning, cautions + _slope(judged))
+
+
+def _source_of_gain(summary: ModelSummary, request: dict[str, Any]) -> list[str]:
+    """Keep a self-trained model's pseudo-labels from getting the credit that is due to its teacher."""
+    if summary.method != "self_training" or "base" not in summary.rivals:
+        return []
+    base = summary.rivals["base"]
+    teacher = summary.rivals.get("teacher")
+    if teacher is None:
+        return ["Its pseudo-labels are its base learner's own predictions, so they hold no new measurement."]
+    sources = [f"the helper trait {name}" for name in request.get("helper_traits") or []]
+    if summary.pedigree:
+        sources.append("the records of ungenotyped relatives")
+    difference = "is another method on the same records"
+    if sources:
+        difference = f"also had {' and '.join(sources)}"
+    return [
+        f"Any gain over the base learner comes from the teacher, which {difference}. Alone, the teacher has r = "
+        f"{teacher.correlation:.3f} and the base {base.correlation:.3f}. The pseudo-labels only pass on what the "
+        "teacher knows."
+    ]
 
 
 def _meaning(summary: ModelSummary) -> list[str]:

@@ -8,7 +8,7 @@ from app.core.phenotypes.table import Table
 from app.core.population.pedigree import Pedigree
 from app.core.simulation import simulate_herd, simulate_programme
 from app.core.training.plan import make_plan
-from app.core.training.spec import ModelSpec
+from app.core.training.spec import ModelSpec, StudySpec
 from app.core.training.study import run_study
 from app.core.training.train import train
 from tests.core.herds import codes_of, first, plan_for, r, records_of, reference_of, subset, trained
@@ -81,6 +81,11 @@ def test_with_a_pedigree_the_teacher_has_the_records_of_ungenotyped_relatives():
     assert summary.validation.base.gain > 0.035
     assert abs(summary.validation.teacher.gain) < 0.01
     assert summary.details["pseudo_labelled"] == 450 - len(genotyped[1::2])
+
+    study = {"kind": "self_training", "sizes": [300], "pseudo_labelled": [100], "replicates": 1}
+    spec = StudySpec(trait="y", validation={"scheme": "kfold", "folds": 2}, options={"base": "gblup"}, **study)
+    (row,) = run_study(make_plan(spec, [programme.genotypes], table, Pedigree.of(programme.pedigree))).results
+    assert row.pseudo_labelled == 100
 
 
 def test_self_training_moves_the_model_but_counts_only_measured_records():
