@@ -33,6 +33,7 @@ def model_summary(validation):
         better=None,
         animals=AnimalCounts(phenotyped=500, unphenotyped=0, excluded=0),
         records=500,
+        markers=1000,
         heritability=0.49,
         validation=Validation(scheme="kfold", folds=[], **validation),
         notices=[],
