@@ -154,7 +154,7 @@ def test_only_an_interval_that_excludes_zero_is_beyond_noise(gain, words, tone, 
 
 def test_a_self_trained_models_gain_is_credited_to_its_teacher():
     validation = compared(0.5, gain=0.03)
-    validation |= {"base": validation["gblup"], "teacher": compared(0.5, gain=-0.002)["gblup"]}
+    validation |= {"base": compared(0.47, gain=0.03)["gblup"], "teacher": compared(0.502, gain=-0.002)["gblup"]}
     summary = model_summary(validation).model_copy(update={"method": "self_training"})
     findings = " ".join(model_verdict(summary, REQUEST | {"helper_traits": ["fat"]}).findings)
     assert "comes from the teacher, which also had the helper trait fat" in findings
