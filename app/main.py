@@ -51,6 +51,7 @@ ROUTERS = [
     Access(models.internals, read=Role.TRAIN),
     Access(jobs.router, read=Role.PREDICT, write=Role.TRAIN),
     Access(predictions.router, write=Role.PREDICT),
+    Access(models.phasings, read=Role.PREDICT),
     Access(releases.router, read=Role.PREDICT, write=Role.TRAIN),
     Access(comparisons.router, write=Role.PREDICT),
     Access(rankings.router, write=Role.PREDICT),

@@ -1,5 +1,6 @@
 """A method for each step of the job. Keyword fields go to the service as they are, and it checks them."""
 
+import contextlib
 import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote
 
+from app.client.phasing import watching_phasing
 from app.client.transport import JobError, Progress, Transport, UnreachableError
 from app.contracts.datasets import GenotypeSetRead, KnownAnimal, PedigreeRead, PhenotypeSetRead
 from app.contracts.errors import ServiceError
@@ -164,9 +166,10 @@ class Client(Transport):
             cursor = page["next"]
 
     def _score(self, path: str, files: Files, fields: dict[str, Any], progress: Progress | None) -> Any:
-        if files:
-            return self.call("POST", path, files=_paths(files), data=_given(fields), progress=progress)
-        return self.call("POST", path, json=_given(fields))
+        with watching_phasing(self, progress) if progress else contextlib.nullcontext():
+            if files:
+                return self.call("POST", path, files=_paths(files), data=_given(fields), progress=progress)
+            return self.call("POST", path, json=_given(fields))
 
 
 def _path(*steps: str) -> str:

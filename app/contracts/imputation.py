@@ -5,6 +5,11 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 
+class Phasing(BaseModel):
+    model: str = Field(description="The first model to need it. Others of the same animals will share it.")
+    progress: float = Field(description="From 0 to 1.")
+
+
 class ChipAccuracy(BaseModel):
     """Reference animals were held out, cut down to this chip's markers, and imputed from the others."""
 

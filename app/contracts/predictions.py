@@ -27,8 +27,11 @@ class PredictionsRead(TypedDict):
     predicts: str
     predictions: list[Prediction]
     rejected: list[Rejection]
+    imputation: list[dict[str, Any]]
+    """For each sparse chip: its `markers` and `animals`, the `method`, and the measured `concordance` and
+    `gebv_correlation`."""
     warnings: list[str]
-    """What the model says against itself, then what came of reading the file."""
+    """What the model says against itself, then what came of reading the file and of imputing."""
 
 
 def sheet_rows(rows: Iterable[Mapping[str, Any]], model: str, warnings: list[str]) -> list[dict[str, Any]]:

@@ -14,6 +14,7 @@ from app.contracts.spreadsheets import decimals_for
 from app.core.errors import InputError
 from app.features.keys import sign_ins
 from app.features.keys.guard import check_own_page
+from app.features.models.phasing import phasings
 from app.features.models.service import describe_model
 from app.features.models.tables import ModelRow
 from app.features.releases.service import describe_release
@@ -60,6 +61,7 @@ def home(request: Request, queue: QueueDep, role: RoleDep) -> Response:
             for release, model in zip(releases, released, strict=True)
         ],
         jobs=jobs,
+        phasings=phasings(store),
         models=[describe_model(model, role) for model in models],
         studies=[describe_study(study) for study in studies],
         max_listed=MAX_LISTED,

@@ -33,14 +33,9 @@ def on_fifths_of_the_mice_markers(shared_data, method):
     return [(r(full, gebvs), np.polyfit(gebvs, full, 1)[0]) for gebvs in cheap]
 
 
-GAP = pytest.mark.xfail(strict=True, reason="The chip lacks all 38 markers around the trait's largest gene.")
-
-
-@pytest.mark.parametrize(
-    ("method", "chip"),
-    [pytest.param(*case, marks=[GAP] * (case == ("auto", 0))) for case in product(["gblup", "auto"], range(5))],
-)
+@pytest.mark.parametrize(("method", "chip"), list(product(["gblup", "auto"], range(5))))
 def test_a_fifth_of_the_mice_markers_gives_nearly_the_full_chips_gebvs(shared_data, method, chip):
+    """Chip 0 lacks all 38 markers around the trait's largest gene."""
     correlation, slope = on_fifths_of_the_mice_markers(shared_data, method)[chip]
     assert correlation >= 0.975
     assert 0.95 <= slope <= 1.05

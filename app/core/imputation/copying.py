@@ -14,6 +14,7 @@ from app.core.kernels.parallel import inlined, kernel
 from app.core.kernels.simd import LANES, choose, load, nonzero, splat, store, total
 
 ERROR = 0.007
+CROSSOVERS = 1.5  # Changes of donor a Morgan that pass unseen between two calls.
 LONGEST_STEP = 0.01  # Morgans.
 STEP = np.dtype(
     [
@@ -132,7 +133,7 @@ def rephase(
 
     At each, the chains may also exchange all that follows, which undoes a wrong switch of phase. With `draws`, a
     uniform number a step, the choice is a Gibbs sample; with none it is the likeliest. Unless `weights` is empty,
-    both chains' posterior probabilities of each slot are added to `weights[s]`.
+    `weights[chain, s]` gets the chain's posterior probability of each slot.
     """
     n_slots = len(prior)
     zero, one, error = splat(0.0), splat(1.0), splat(ERROR)
@@ -183,8 +184,8 @@ def rephase(
             sum_a, sum_b = sum_a + a, sum_b + b
         total_a, total_b = total(sum_a), total(sum_b)
         if len(weights):
-            _add_posterior(weights, s * n_slots, chains, 0, later, (2 * s + exchanged) * n_slots)
-            _add_posterior(weights, s * n_slots, chains, n_slots, later, (2 * s + 1 - exchanged) * n_slots)
+            _posterior(weights, s * n_slots, chains, 0, later, (2 * s + exchanged) * n_slots)
+            _posterior(weights, (len(steps) + s) * n_slots, chains, n_slots, later, (2 * s + 1 - exchanged) * n_slots)
 
 
 @inlined
@@ -222,33 +223,41 @@ def _drawn(odds: np.ndarray, draw: float) -> int:
 
 
 @inlined
-def _add_posterior(weights: np.ndarray, to: int, chains: np.ndarray, chain: int, later: np.ndarray, at: int) -> None:
+def _posterior(weights: np.ndarray, to: int, chains: np.ndarray, chain: int, later: np.ndarray, at: int) -> None:
     n_slots = chains.shape[1]
     evidence = splat(0.0)
     for k in range(0, n_slots, LANES):
         evidence = evidence + load(chains, chain + k) * load(later, at + k)
     scale = splat(np.float32(1) / total(evidence))
     for k in range(0, n_slots, LANES):
-        store(weights, to + k, load(weights, to + k) + load(chains, chain + k) * load(later, at + k) * scale)
+        store(weights, to + k, load(chains, chain + k) * load(later, at + k) * scale)
 
 
 @kernel
-def add_dosages(
-    steps: np.ndarray, alleles: np.ndarray, weights: np.ndarray, morgans: np.ndarray, dosages: np.ndarray
-) -> None:
-    """Add Σ_slot weight × allele at every marker, the weights being interpolated between the steps on either side."""
-    n_slots = alleles.shape[1]
-    right = 0
+def allele_probabilities(
+    steps: np.ndarray, alleles: np.ndarray, prior: np.ndarray, weights: np.ndarray, morgans: np.ndarray
+) -> np.ndarray:
+    """Return Σ_slot weight × allele at every marker, from the slots' `weights` at each step, which sum to 1.
+
+    They are interpolated between the steps on either side, and give way to the prior far from both.
+    """
+    n_slots = len(prior)
+    probabilities = np.empty(len(morgans), np.float32)
+    following = 0
     for marker in range(len(morgans)):
-        while right < len(steps) - 1 and steps[right].morgans < morgans[marker]:
-            right += 1
-        left = max(right - 1, 0)
-        gap = steps[right].morgans - steps[left].morgans
-        share = min(max((morgans[marker] - steps[left].morgans) / gap, 0), 1) if gap > 0 else 1
+        while following < len(steps) and steps[following].morgans < morgans[marker]:
+            following += 1
+        left, right = max(following - 1, 0), min(following, len(steps) - 1)
+        to_left = CROSSOVERS * (morgans[marker] - steps[left].morgans) if following else 1e9
+        to_right = CROSSOVERS * (steps[right].morgans - morgans[marker]) if following < len(steps) else 1e9
+        lost = to_left / (1 + to_left) * to_right / (1 + to_right)
+        of_right = (1 - lost) * to_left / (to_left + to_right)
+        of_left = 1 - lost - of_right
         bit = splat(np.uint32(1 << marker % WORD))
-        on_left = on_right = splat(0.0)
+        found = splat(0.0)
         for k in range(0, n_slots, LANES):
-            ones = nonzero(load(alleles, marker // WORD * n_slots + k) & bit)
-            on_left = choose(ones, on_left + load(weights, left * n_slots + k), on_left)
-            on_right = choose(ones, on_right + load(weights, right * n_slots + k), on_right)
-        dosages[marker] += total(on_left * splat(1.0 - share) + on_right * splat(1.0 * share))
+            weight = load(weights, left * n_slots + k) * splat(of_left) + load(prior, k) * splat(lost)
+            weight = weight + load(weights, right * n_slots + k) * splat(of_right)
+            found = choose(nonzero(load(alleles, marker // WORD * n_slots + k) & bit), found + weight, found)
+        probabilities[marker] = total(found)
+    return probabilities

@@ -60,13 +60,22 @@ class Filler:
     def __init__(self, pool: Pool, phaser: Phaser, progress: Callable[[float], None] = lambda share: None) -> None:
         self.pool = pool
         self.can_phase = has_map(pool.markers) and len(pool) >= MIN_POOL_SIZE
-        self._phase = lambda: phaser(pool, progress)
+        self.phaser = phaser
+        self._progress = progress
+        self._haplotypes: Haplotypes | None = None
         self._choices: dict[int, bool] = {}
         self._random_trials: dict[int, Trial] = {}
 
-    @cached_property
+    def prepare(self) -> None:
+        """Phase now, if there is a map. Several threads may do this one thing at once."""
+        if self.can_phase and self._haplotypes is None:
+            self._haplotypes = self.phaser(self.pool, self._progress)
+
+    @property
     def haplotypes(self) -> Haplotypes:
-        return self._phase()
+        self.prepare()
+        assert self._haplotypes is not None
+        return self._haplotypes
 
     @cached_property
     def imputer(self) -> Imputer:
@@ -89,20 +98,6 @@ class Filler:
         n_markers = len(self.pool.markers)
         n_called = n_markers - packed.row_counts(calls, n_markers)[:, packed.MISSING]
         return coverage_bands(n_called.clip(1) / n_markers)
-
-    def fill(self, calls: np.ndarray, chip: np.ndarray, progress: Callable[[float], None]) -> np.ndarray:
-        """Return the imputed calls of animals on one `chip`, which lists its markers."""
-        filled = packed.empty(len(calls), len(self.pool.markers))
-        by_haplotypes = self.by_haplotypes(calls)
-        n_done = 0
-        for haplotypes in np.unique(by_haplotypes):
-            imputer = self.imputer if haplotypes else ChipProjection(self.pool.z, chip)
-            rows = np.flatnonzero(by_haplotypes == haplotypes)
-            for span in spans(len(rows), BATCH):
-                progress(n_done / len(calls))
-                filled[rows[span]] = imputer.impute(packed.take_rows(calls, rows[span])).calls
-                n_done += span.stop - span.start
-        return filled
 
     def map_doubts(self) -> list[str]:
         """Return a sentence if the phasing found that the map contradicts the linkage."""
@@ -133,16 +128,18 @@ class Filler:
         on_chip = np.full(n_markers, -1)
         on_chip[chip] = chip
         masked = packed.take(self.pool.calls, held_out, on_chip)
-        calls = packed.empty(len(held_out), n_markers)
-        dosages = np.empty((len(held_out), n_markers), np.float32)
+        parts = []
         for span in spans(len(held_out), max(1, int(MAX_HELD_OUT * len(self.pool)))):
             others = np.setdiff1d(np.arange(len(self.pool)), held_out[span])
             if haplotypes:
-                imputed = Imputer(self.haplotypes, self.pool.calls, others).impute(masked[span])
+                parts.append(Imputer(self.haplotypes, self.pool.calls, others).impute(masked[span]))
             else:
-                imputed = ChipProjection(self.pool.z.take(others), chip).impute(masked[span])
-            calls[span], dosages[span] = imputed.calls, imputed.dosages
-        return Trial(chip, haplotypes, packed.take_rows(self.pool.calls, held_out), masked, Imputed(calls, dosages))
+                parts.append(ChipProjection(self.pool.z.take(others), chip).impute(masked[span]))
+        calls = np.concatenate([part.calls for part in parts], out=packed.empty(len(held_out), n_markers))
+        dosages = np.concatenate([part.dosages for part in parts])
+        variances = np.concatenate([part.variances for part in parts]) if haplotypes else None
+        true = packed.take_rows(self.pool.calls, held_out)
+        return Trial(chip, haplotypes, true, masked, Imputed(calls, dosages, variances))
 
     def random_trial(self, band: int) -> Trial:
         """The trial of haplotypes on a random chip of this band."""

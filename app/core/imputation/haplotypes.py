@@ -1,7 +1,7 @@
 """The phased reference."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -60,14 +60,18 @@ class Haplotypes:
         barred[rows] = 0
         return barred.ravel()
 
-    def to_state(self) -> dict[str, Any]:
-        return {"map": dict(vars(self.map)), "n_animals": self.n_animals, "tiles": self.tiles}
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        values = vars(self.map) | {"n_animals": self.n_animals, "tiles": self.tiles}
+        return {name: np.asarray(value) for name, value in values.items()}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        tiles = aligned_zeros(state["tiles"].shape, np.uint32)
-        tiles[:] = state["tiles"]
-        return cls(GeneticMap(**state["map"]), state["n_animals"], tiles)
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
+        genetic_map = GeneticMap(
+            arrays["chromosomes"], arrays["morgans"], arrays["single_copy"], arrays["moved"], bool(arrays["scrambled"])
+        )
+        haplotypes = cls.empty(genetic_map, int(arrays["n_animals"]))
+        haplotypes.tiles[:] = arrays["tiles"]
+        return haplotypes
 
 
 def _n_tiles(n_animals: int) -> int:

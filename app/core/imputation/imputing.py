@@ -4,18 +4,18 @@ The animal's phase is sampled a few times, with donors found anew as it improves
 those samples, of the alleles of the donors that its two haplotypes are copying there.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 
 from app.core.genotypes import packed
-from app.core.imputation.copying import add_dosages, aligned_floats, look_back, make_steps, rephase
-from app.core.imputation.donors import donor_alleles, find_donors
+from app.core.imputation.copying import aligned_floats, allele_probabilities, look_back, make_steps, rephase
+from app.core.imputation.donors import BARRED, donor_alleles, find_donors
 from app.core.imputation.haplotypes import Chromosome, Haplotypes
 from app.core.imputation.relatives import N_RELATIVES, closest_relatives, donor_prior
-from app.core.kernels.parallel import in_parallel, kernel, spans
-from app.core.kernels.simd import LANES
+from app.core.kernels.parallel import in_parallel, inlined, kernel, spans
+from app.core.kernels.simd import LANES, load, splat, store
 
 N_GROUPS = 4  # Of 32 donors each.
 MEMORY = 0.96  # See `find_donors`.
@@ -34,6 +34,7 @@ class Imputed:
 
     calls: np.ndarray
     dosages: np.ndarray
+    variances: np.ndarray | None = None  # Of the count about its dosage. The projection has none.
 
 
 class Imputer:
@@ -53,16 +54,27 @@ class Imputer:
 
     def impute(self, calls: np.ndarray) -> Imputed:
         """`calls` are packed, at the reference's markers."""
-        relatives = closest_relatives(calls, self._reference, self._eligible, own=False)
-        dosages = np.full((len(calls), self._n_markers), np.nan, np.float32)
+        dosages, variances = self.moments(calls)
+        variances[packed.unpack(calls, self._n_markers) != packed.MISSING] = 0
+        return replace(self.called(calls, dosages), variances=variances)
+
+    def moments(self, calls: np.ndarray, own_rows: np.ndarray | None = None) -> np.ndarray:
+        """Return the dosages and their variances, as (2, n_animals, n_markers).
+
+        An animal that is in the reference does not copy from its row in `own_rows`; the others have −1.
+        """
+        own_rows = np.full(len(calls), -1) if own_rows is None else own_rows
+        relatives = closest_relatives(calls, self._reference, self._eligible, own_rows)
+        moments = np.full((2, len(calls), self._n_markers), np.nan, np.float32)
 
         def work(task: tuple[Chromosome, slice]) -> None:
             chromosome, span = task
-            dosages[span, chromosome.columns] = _dosages(
+            moments[:, span, chromosome.columns] = _moments(
                 chromosome.tiles,
                 self._searched,
                 self._barred,
                 chromosome.calls_of(calls[span]),
+                own_rows[span],
                 relatives.rows[span],
                 relatives.shares[span],
                 chromosome.morgans,
@@ -71,6 +83,10 @@ class Imputer:
             )
 
         in_parallel(work, product(self._chromosomes, spans(len(calls), 64)))
+        return moments
+
+    def called(self, calls: np.ndarray, dosages: np.ndarray) -> Imputed:
+        """Turn dosages into calls."""
         filled = packed.empty(len(calls), self._n_markers)
 
         def finish(span: slice) -> None:
@@ -109,11 +125,12 @@ def _single_copy_markers(haplotypes: Haplotypes, reference: np.ndarray) -> list[
 
 
 @kernel
-def _dosages(
+def _moments(
     tiles: np.ndarray,
     searched: np.ndarray,
-    barred: np.ndarray,
+    not_eligible: np.ndarray,
     calls: np.ndarray,
+    own_rows: np.ndarray,
     relatives: np.ndarray,
     shares: np.ndarray,
     morgans: np.ndarray,
@@ -122,17 +139,21 @@ def _dosages(
 ) -> np.ndarray:
     n_found = 2 * N_GROUPS * LANES
     n_slots = n_found + 2 * N_RELATIVES
-    dosages = np.zeros((len(calls), len(morgans)), np.float32)
+    moments = np.zeros((2, len(calls), len(morgans)), np.float32)
     for i in range(len(calls)):
         steps = make_steps(calls[i], morgans, block_words, RATE, False)
         if not len(steps):
-            dosages[i] = np.nan
+            moments[:, i] = np.nan
             continue
         spared = int(len(steps) > CLEAR * (morgans[-1] - morgans[0]))
         n_rounds, n_sweeps = len(draws) - spared, draws.shape[1] - spared
         later = aligned_floats(len(steps) * 2 * n_slots).reshape(-1, 2, n_slots)
-        weights = aligned_floats(len(steps) * n_slots).reshape(-1, n_slots)
+        weights = aligned_floats(2 * len(steps) * n_slots).reshape(2, -1, n_slots)
+        mean_weights = aligned_floats(len(steps) * n_slots).reshape(-1, n_slots)
         prior = donor_prior(shares[i], n_found)
+        barred = not_eligible.copy()
+        if own_rows[i] >= 0:
+            barred[2 * own_rows[i] : 2 * own_rows[i] + 2] = BARRED
         own = np.stack((calls[i, 0] & calls[i, 1], calls[i, 0] & calls[i, 1]))
         phased = np.zeros_like(own[0])
         for number in range(n_rounds):
@@ -149,12 +170,24 @@ def _dosages(
                 N_GROUPS,
             )
             alleles = donor_alleles(tiles, donors, block_words)
-            weights[:] = 0
+            mean_weights[:] = 0
             for sweep in range(n_sweeps):
                 look_back(steps, donors, alleles, prior, phased, own[0], later)
-                rephase(steps, donors, alleles, prior, later, own, draws[number, sweep], weights[: len(steps) * number])
+                rephase(steps, donors, alleles, prior, later, own, draws[number, sweep], weights[: 2 * number])
+                if number:
+                    _add(mean_weights, weights, 0.5 / n_sweeps)
                 phased = ~(calls[i, 0] | calls[i, 1])
             if number:
-                add_dosages(steps, alleles, weights, morgans, dosages[i])
-        dosages[i] /= (n_rounds - 1) * n_sweeps
-    return dosages
+                moments[0, i] += allele_probabilities(steps, alleles, prior, mean_weights, morgans)
+        moments[0, i] *= 2 / (n_rounds - 1)
+        for chain in range(2):  # Of the last sample alone: another may have the two haplotypes the other way round.
+            probabilities = allele_probabilities(steps, alleles, prior, weights[chain], morgans)
+            moments[1, i] += probabilities * (1 - probabilities)
+    return moments
+
+
+@inlined
+def _add(sums: np.ndarray, weights: np.ndarray, share: float) -> None:
+    """sums += share × (weights[0] + weights[1])"""
+    for k in range(0, sums.size, LANES):
+        store(sums, k, load(sums, k) + splat(share) * (load(weights, k) + load(weights, sums.size + k)))

@@ -4,7 +4,7 @@ Haplotypes start at random. In each round, every animal in turn finds its donors
 and takes the phase that they make likeliest, which the next animal already sees. No-calls are filled on the way.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -30,20 +30,21 @@ def phase(markers: Markers, calls: np.ndarray, progress: Callable[[float], None]
     everyone = np.arange(len(calls))
     haplotypes = Haplotypes.empty(genetic_map(markers, calls), len(calls))
     thinned = packed.take(calls, everyone, np.arange(0, len(markers), len(markers) // KINSHIP_MARKERS + 1))
-    relatives = closest_relatives(thinned, thinned, everyone, own=True)
+    relatives = closest_relatives(thinned, thinned, everyone, everyone)
     chromosomes = sorted(haplotypes.chromosomes(), key=lambda chromosome: -len(chromosome.columns))
     done: list[int] = []
 
     def work(chromosome: Chromosome) -> None:
-        _phase_chromosome(chromosome, calls, haplotypes.barring_all_but(everyone), relatives)
-        done.append(len(chromosome.columns))
-        progress(sum(done) / len(markers))
+        for _ in _rounds(chromosome, calls, haplotypes.barring_all_but(everyone), relatives):
+            done.append(len(chromosome.columns))
+            progress(sum(done) / (len(markers) * len(ROUNDS)))
 
     in_parallel(work, chromosomes)
     return haplotypes
 
 
-def _phase_chromosome(chromosome: Chromosome, calls: np.ndarray, barred: np.ndarray, relatives: Relatives) -> None:
+def _rounds(chromosome: Chromosome, calls: np.ndarray, barred: np.ndarray, relatives: Relatives) -> Iterator[None]:
+    """Phase one chromosome, pausing after each round."""
     rng = np.random.default_rng(0)
     words, tiles = chromosome.calls_of(calls), chromosome.tiles
     _start(tiles, words, rng.integers(2**32, size=words[:, 0].shape, dtype=np.uint32))
@@ -62,6 +63,7 @@ def _phase_chromosome(chromosome: Chromosome, calls: np.ndarray, barred: np.ndar
                 n_groups,
                 number > 0,
             )
+        yield
 
 
 @kernel
@@ -89,7 +91,7 @@ def _phase_animals(
     n_found = 2 * n_groups * LANES
     n_slots = n_found + 2 * N_RELATIVES
     later = aligned_floats(len(morgans) * 2 * n_slots).reshape(-1, 2, n_slots)
-    no_draws, no_weights = np.empty(0, np.float32), np.empty((0, n_slots), np.float32)
+    no_draws, no_weights = np.empty(0, np.float32), np.empty((0, 0, n_slots), np.float32)
     for i in animals:
         stored = tiles[2 * i // LANES, :, 2 * i % LANES : 2 * i % LANES + 2].T
         own = np.ascontiguousarray(stored)

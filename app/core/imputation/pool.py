@@ -15,6 +15,7 @@ from app.core.names import index_of
 
 POOL_SIZE = 5000
 MIN_POOL_SIZE = 30
+PHASING_VERSION = b"1"  # Change it with the form of `Haplotypes`, so that none kept from before are read.
 
 
 def pool_rows(animals: np.ndarray, parents: np.ndarray) -> np.ndarray:
@@ -66,7 +67,8 @@ class Pool:
     @cached_property
     def digest(self) -> str:
         """Names all that phasing reads."""
-        digest = hashlib.sha256(self.calls.data)
+        digest = hashlib.sha256(PHASING_VERSION)
+        digest.update(self.calls.data)
         for values in self.markers.chromosomes, self.markers.positions:
             digest.update(repr(np.asarray(values).tolist()).encode())
         return digest.hexdigest()

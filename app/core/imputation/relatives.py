@@ -25,15 +25,16 @@ class Relatives:
     shares: np.ndarray
 
 
-def closest_relatives(calls: np.ndarray, reference: np.ndarray, eligible: np.ndarray, *, own: bool) -> Relatives:
-    """Search the `eligible` rows of the packed `reference`. With `own`, the animals are the reference itself."""
+def closest_relatives(
+    calls: np.ndarray, reference: np.ndarray, eligible: np.ndarray, own_rows: np.ndarray
+) -> Relatives:
+    """Search the `eligible` rows of the packed `reference`. `own_rows` has each animal's own row there, or −1."""
     rows = np.zeros((len(calls), N_RELATIVES), np.int64)
     rates = np.full(rows.shape, np.inf)
     sums = np.zeros(len(calls))
 
     def search(span: slice) -> None:
-        own_rows = np.arange(span.start, span.stop) if own else np.full(span.stop - span.start, -1)
-        _search(calls[span], own_rows, reference, eligible, rows[span], rates[span], sums[span])
+        _search(calls[span], own_rows[span], reference, eligible, rows[span], rates[span], sums[span])
 
     in_parallel(search, spans(len(calls), 32))
     usual = sums[:, None] / len(eligible)

@@ -52,6 +52,7 @@ class SparseScorer:
         """Return the GEBVs and the reliabilities."""
         gebv, reliability = np.empty((2, len(calls)))
         standard = self._pool.to_standard(calls)
+        self._filler.prepare()  # Outside the lock, so that the phaser knows of every caller that waits.
         with self._turn:
             by_haplotypes = self._filler.by_haplotypes(standard)
         imputed, projected = np.flatnonzero(by_haplotypes), np.flatnonzero(~by_haplotypes)
@@ -99,27 +100,26 @@ class SparseScorer:
         imputed = self._filler.imputer.impute(standard)
         animals = self._animals(imputed.calls)
         calibrations = np.array([self._calibration(band) for band in self._filler.bands(standard).tolist()])
-        r_squared = 1 / (1 + calibrations * self._doubts(imputed))
+        r_squared = (1 - calibrations * self._doubts(imputed)).clip(0) ** 2
         return self._state.predictor(animals), self._scorer.reliabilities(animals) * r_squared
 
     def _doubts(self, imputed: Imputed) -> np.ndarray:
-        """Return Σ effect² × |dosage − call| for each animal, to which its GEBV's error variance is about proportional.
-
-        A dosage far from its call is often a wrong call. So this is large when no marker is near a large gene.
+        """Return each animal's Σ effect² × the call's expected squared error, which is large if no marker is near a
+        large gene. Its GEBV's error variance is about proportional to that.
         """
         frequencies = self._pool.z.frequencies.astype(np.float32)
-        distances = abs(imputed.dosages - packed.unpack(imputed.calls, len(frequencies)))
-        np.copyto(distances, frequencies * (1 - frequencies), where=np.isnan(distances))
+        errors = np.square(imputed.dosages - packed.unpack(imputed.calls, len(frequencies))) + imputed.variances
+        np.copyto(errors, 2 * frequencies * (1 - frequencies), where=np.isnan(errors))
         weights = np.ones(len(frequencies)) if self._effects is None else self._effects.astype(float) ** 2
-        return np.einsum("ij,j->i", distances, weights)
+        return np.einsum("ij,j->i", errors, weights)
 
     def _calibration(self, band: int) -> float:
-        """Return the c that makes 1 / (1 + c × doubt) the r² of held-out animals' GEBVs with their full chip's."""
+        """Return the c that makes 1 − c × doubt the correlation of held-out animals' GEBVs with their full chip's."""
         if band not in self._calibrations:
             trial = self._filler.random_trial(band)
-            r_squared = max(_correlation(self._gebvs(trial.imputed.calls), self._gebvs(trial.true)), 0.01) ** 2
+            correlation = _correlation(self._gebvs(trial.imputed.calls), self._gebvs(trial.true))
             doubt = self._doubts(trial.imputed).mean()
-            self._calibrations[band] = (1 / r_squared - 1) / doubt if doubt else 0.0
+            self._calibrations[band] = (1 - correlation) / doubt if doubt else 0.0
         return self._calibrations[band]
 
     def _gebvs(self, standard: np.ndarray) -> np.ndarray:

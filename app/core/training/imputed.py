@@ -12,6 +12,7 @@ from app.core.genotypes.centred import Centred
 from app.core.genotypes.chips import LEAST_OVERLAP
 from app.core.imputation.filling import Filler, Trial
 from app.core.imputation.target import is_worth_imputing, losses
+from app.core.imputation.training_animals import impute_training_animals
 from app.core.scoring.imputed_animals import ImputedAnimals, digests_of
 from app.core.scoring.scorer import Scorer
 from app.core.scoring.state import ModelState
@@ -57,7 +58,8 @@ class Imputation:
         pool = self.filler.pool
         for chip in self.chips:
             standard = pool.to_standard(packed.take_rows(calls, chip.rows))
-            calls[chip.rows] = pool.from_standard(self.filler.fill(standard, chip.trial.chip, progress))
+            filled = impute_training_animals(self.filler, standard, chip.trial.chip, progress)
+            calls[chip.rows] = pool.from_standard(filled)
 
     def measured(self, state: ModelState, z: Centred) -> tuple[ModelState, list[ChipAccuracy], list[Notice]]:
         """Measure each chip by the model's own GEBVs, and lower the reliabilities by what imputation loses.

@@ -151,15 +151,13 @@ def _imputed(panel: Panel, joined: Joined, imputing: Imputing) -> Panel | None:
         return panel
     calls = panel.centred().calls
     pool = Pool.of(panel.markers, packed.take_rows(calls, panel.pool))
-    filler = Filler(pool, imputing.phaser, lambda share: imputing.progress(0.6 * share, "phasing the dense animals"))
+    filler = Filler(pool, imputing.phaser, lambda share: imputing.progress(0.4 * share, "phasing the dense animals"))
     recorded = index_of(panel.genotypes.animals[selection.animals], imputing.recorded) >= 0
     imputation = Imputation.tried(filler, calls, np.where(is_sparse, chips, -1), chip_markers, recorded)
     if not imputation.is_worthwhile:
         return None
-    imputation.fill(calls, lambda share: imputing.progress(0.6 + 0.4 * share, "imputing the sparse animals"))
-    counts = packed.column_counts(calls, len(selection.markers), np.arange(len(calls)))[:, :3]
-    frequencies = counts @ [0, 0.5, 1] / counts.sum(axis=1)
-    return replace(panel, imputation=imputation, imputed=Centred(calls, frequencies))
+    imputation.fill(calls, lambda share: imputing.progress(0.4 + 0.6 * share, "imputing the sparse animals"))
+    return replace(panel, imputation=imputation, imputed=Centred(calls, selection.frequencies))
 
 
 def _widths_notice(parts: list[Genotypes], joined: Joined, passed_over: list[int]) -> list[Notice]:

@@ -4,9 +4,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Depends, Request, Response
 
 from app.contracts.answers import Page
+from app.contracts.imputation import Phasing
 from app.contracts.jobs import Accepted
 from app.contracts.models import EvaluationPage, ModelRead, Trend
-from app.features.models import evaluation, service
+from app.features.models import evaluation, phasing, service
 from app.features.models.notices import gebv_warnings
 from app.features.models.schemas import AnimalQuery, Exclusion, Exclusions, MarkerEffects, ModelCreate
 from app.features.models.tables import ModelRow
@@ -20,6 +21,7 @@ from app.runtime.jobs.routes import QueueDep
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 internals = APIRouter(prefix="/v1/models", tags=["models"])  # The model itself, and the herd's animals.
+phasings = APIRouter(prefix="/v1/phasings", tags=["predictions"])
 
 DATA = {"genotypes": ["PASTE THE GENOTYPES ID"], "phenotypes": "PASTE THE PHENOTYPES ID", "trait": "COLUMN NAME"}
 EXAMPLES: dict[str, Any] = {
@@ -100,3 +102,9 @@ def read_excluded(id: str, loaded: ModelDep, request: Request) -> Response:
     """The animals and markers that were left out of training, and why."""
     excluded = loaded.model.excluded
     return table_response(request, {"model": id, "excluded": excluded}, excluded, list(Exclusion.model_fields))
+
+
+@phasings.get("")
+def list_phasings(store: StoreDep) -> Page[Phasing]:
+    """What this server is phasing. The first animals that a herd's models get on a sparse chip wait for that, once."""
+    return {"items": phasing.phasings(store), "next": None}

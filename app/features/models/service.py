@@ -13,6 +13,7 @@ from app.core.scoring.model import Model
 from app.core.training.warm import warm_up
 from app.features.models.inputs import check_request, find_inputs
 from app.features.models.notices import summary_for
+from app.features.models.phasing import ServerPhaser
 from app.features.models.schemas import ModelCreate
 from app.features.models.tables import ModelRow
 from app.features.models.task import run_training
@@ -37,6 +38,16 @@ class LoadedModel:
     model: Model
 
 
+@dataclass(frozen=True)
+class _Builder:
+    """Builders of one model are equal, as the store's cache needs."""
+
+    phaser: ServerPhaser
+
+    def __call__(self, state: dict[str, Any]) -> Model:
+        return Model.from_state(state, self.phaser)
+
+
 def train_model(queue: Queue, request: ModelCreate, *, idempotency: Idempotency | None = None) -> Accepted:
     settled = check_request(queue.store, request)
     return submit(queue, TRAINING, settled, name=request.name, idempotency=idempotency)
@@ -57,7 +68,8 @@ def load_model(store: Store, row: ModelRow, *, name: str | None = None) -> Loade
     if row.summary is None:
         advice = f"Wait for job {row.job_id}." if row.status in UNFINISHED else "Train another."
         raise ConflictError(f"The model {row.id} cannot be used: its status is {row.status}. {advice}")
-    return LoadedModel(name or row.id, row.id, row.read_summary(), row.request, store.load(row, Model.from_state))
+    model = store.load(row, _Builder(ServerPhaser(store, row.id, tuple(row.request["genotypes"]))))
+    return LoadedModel(name or row.id, row.id, row.read_summary(), row.request, model)
 
 
 def effect_rows(model: Model) -> list[dict[str, Any]]:

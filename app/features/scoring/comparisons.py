@@ -34,6 +34,7 @@ def compare(store: Store, request: ComparisonCreate) -> Comparison:
         )
     warnings = differences(old.summary, new.summary)
     warnings += [f"{loaded.name}: {text}" for loaded in (old, new) for text in gebv_warnings(loaded.summary)]
+    warnings += scored.warnings
     better = request.better or new.summary.better or old.summary.better
     if better is None:
         warnings.append("Neither model says which end is good, so the highest GEBVs count as the top. Give `better`.")

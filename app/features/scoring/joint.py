@@ -22,6 +22,7 @@ class JointScores:
     reliabilities: np.ndarray
     flags: list[list[str]]
     rejected: list[Rejection]
+    warnings: list[str]  # Of imputation, each with its model's name.
 
     def merit(self, weights: Sequence[float]) -> np.ndarray:
         """Return Σ weight × GEBV. Not as a matrix product, whose rounding could set identical animals apart."""
@@ -48,6 +49,7 @@ def score_jointly(models: Sequence[LoadedModel], genotypes: Genotypes) -> JointS
         reliabilities=np.array([predictions.reliability[kept] for predictions in found]),
         flags=[sorted({flag for predictions in found for flag in predictions.flags[row]}) for row in kept],
         rejected=[{"animal_id": str(genotypes.animals[row]), "reason": reasons[row]} for row in sorted(reasons)],
+        warnings=[f"{loaded.name}: {text}" for loaded, own in zip(models, found, strict=True) for text in own.warnings],
     )
 
 

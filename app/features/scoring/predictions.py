@@ -4,30 +4,33 @@ from typing import Any
 
 from app.contracts.predictions import CSV_COLUMNS, PredictionsRead, sheet_rows
 from app.contracts.spreadsheets import to_csv
+from app.core.scoring.scorer import Predictions
 from app.features.models.notices import gebv_warnings
 from app.features.models.service import LoadedModel
 from app.features.scoring.animals import AnimalsToScore, parent_warnings
 
 
 def predict(loaded: LoadedModel, animals: AnimalsToScore) -> PredictionsRead:
-    rows = _rows(loaded, animals)
+    found = loaded.model.predict(animals.genotypes)
+    rows = _rows(found)
     return {
         "model": loaded.id,
         "predicts": loaded.model.predicts,
         "predictions": [row for row in rows if "reason" not in row],
         "rejected": [row for row in rows if "reason" in row],
-        "warnings": _warnings(loaded, animals),
+        "imputation": [chip.model_dump() for chip in found.chips],
+        "warnings": _warnings(loaded, animals, found),
     }
 
 
 def predict_as_csv(loaded: LoadedModel, animals: AnimalsToScore) -> str:
     """The rejected animals keep their places among the others."""
-    return to_csv(sheet_rows(_rows(loaded, animals), loaded.id, _warnings(loaded, animals)), CSV_COLUMNS)
-
-
-def _rows(loaded: LoadedModel, animals: AnimalsToScore) -> list[Any]:
-    """A `Prediction` or a `Rejection` for each animal, in the order sent."""
     found = loaded.model.predict(animals.genotypes)
+    return to_csv(sheet_rows(_rows(found), loaded.id, _warnings(loaded, animals, found)), CSV_COLUMNS)
+
+
+def _rows(found: Predictions) -> list[Any]:
+    """A `Prediction` or a `Rejection` for each animal, in the order sent."""
     rows: list[Any] = []
     for row, animal in enumerate(found.animals.tolist()):
         if row in found.reasons:
@@ -45,5 +48,5 @@ def _rows(loaded: LoadedModel, animals: AnimalsToScore) -> list[Any]:
     return rows
 
 
-def _warnings(loaded: LoadedModel, animals: AnimalsToScore) -> list[str]:
-    return gebv_warnings(loaded.summary) + parent_warnings(loaded, animals) + animals.warnings
+def _warnings(loaded: LoadedModel, animals: AnimalsToScore, found: Predictions) -> list[str]:
+    return gebv_warnings(loaded.summary) + parent_warnings(loaded, animals) + animals.warnings + found.warnings

@@ -50,7 +50,7 @@ def rank(store: Store, index: Index, animals: AnimalsToScore, *, top: int | None
     order = np.argsort(places(merit)).tolist()
     warnings = [warning for term in index for warning in _warnings(*term)]
     warnings += [f"{loaded.name}: {text}" for loaded in models for text in parent_warnings(loaded, animals)]
-    warnings += animals.warnings
+    warnings += animals.warnings + scored.warnings
     if top and top < len(order):
         n_equal = np.sum(merit[order[top:]] == merit[order[top - 1]])
         if n_equal:

@@ -7,5 +7,5 @@ from app.runtime.jobs.tasks import Output, Progress, Task
 
 
 def run_study_task(task: Task, progress: Progress) -> Output:
-    summary = run_study(plan_of(task, StudySpec), progress)
+    summary = run_study(*plan_of(task, StudySpec, progress))
     return Output(summary.model_dump(mode="json"))

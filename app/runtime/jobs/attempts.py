@@ -58,6 +58,7 @@ class Attempt:
             inputs={group: [store.files.checked(row) for row in rows] for group, rows in inputs.items()},
             hashes={row.id: row.sha256 for rows in inputs.values() for row in rows},
             output=scratch / "result",
+            derived=store.derived,
         )
         return partial(perform, kind.run, task)
 

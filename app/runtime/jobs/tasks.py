@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from app.runtime.store.derived import Derived
 from app.runtime.store.states import CheckedFile, Draft, unchanged, write_state
 
 Progress = Callable[[float, str], None]  # The share done, and the stage.
@@ -22,6 +23,7 @@ class Task:
     inputs: dict[str, list[CheckedFile]]
     hashes: dict[str, str | None]
     output: Path
+    derived: Derived
 
     @property
     def provenance(self) -> dict[str, Any]:

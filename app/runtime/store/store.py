@@ -8,7 +8,9 @@ from app.contracts.errors import StorageError
 from app.runtime.settings import Settings
 from app.runtime.store import rows, scratch, upgrade
 from app.runtime.store.database import SQLITE_FILE, Database, database_url
+from app.runtime.store.derived import Derived
 from app.runtime.store.files import Files
+from app.runtime.store.shared_work import SharedWork
 from app.runtime.store.tables import FileResource, Resource
 
 R = TypeVar("R", bound=Resource)
@@ -25,6 +27,8 @@ class Store(Database):
         self.files = Files(
             settings.data_dir, tables, process_id=self.process_id, max_cached_bytes=settings.max_cached_bytes
         )
+        self.derived = Derived(self.files.root)
+        self.shared_work = SharedWork()
         self.large_read = threading.Lock()  # Held by a request that has large sets in memory for itself alone.
 
     def open(self) -> None:
@@ -65,3 +69,8 @@ class Store(Database):
             rows.delete(db, row, self.tables)
             if isinstance(row, FileResource):
                 self.files.withdraw(db, row)
+        self.remove_orphans()
+
+    def remove_orphans(self) -> None:
+        """Remove what was derived from files that have been deleted."""
+        self.derived.remove_orphans({path.stem for path in self.files.stored()})

@@ -121,6 +121,7 @@ def sweep(store: Store) -> None:
     for directory in abandoned:
         shutil.rmtree(directory, ignore_errors=True)
     files.forget_removed()
+    store.remove_orphans()
     if unknown:
         names = [path.relative_to(files.root).as_posix() for path in unknown[:MAX_NAMED]]
         log.warning(UNKNOWN_FILES, extra={"fields": {"count": len(unknown), "files": names}})

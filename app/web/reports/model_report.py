@@ -21,6 +21,7 @@ MIN_IN_A_YEAR = 5
 RECENT_YEARS = 10
 REASONS = {
     "call_rate": "low call rate",
+    "coverage": "chip too sparse",
     "monomorphic": "no variation",
     "maf": "rare allele",
     "hardy_weinberg": "Hardy-Weinberg",
