@@ -53,7 +53,7 @@ def demo(
 
 
 def _show(url: str, directory: Path) -> None:
-    from app.contracts.rankings import ranking_brief
+    from app.contracts.rankings import ranking_brief, ranking_decimals
 
     try:
         with connected(url) as client:
@@ -70,5 +70,5 @@ def _show(url: str, directory: Path) -> None:
     except ServiceError as error:
         return say(f"Error: {error}")
     typer.echo(f"\nThe top ten of {ranking['animals']} calves. {ranking['direction']}")
-    terminal.print_table(*ranking_brief(ranking))
+    terminal.print_table(*ranking_brief(ranking), ranking_decimals(ranking))
     typer.echo(f"\nOpen {url} and drop {directory / 'calves.csv'} on the release. Ctrl-C stops the demo.")

@@ -8,21 +8,23 @@ from typing import Annotated
 import typer
 
 from app.cli import terminal
-from app.cli.options import AsJson, Better, Url, check_output, connected, find_model
+from app.cli.options import AsJson, Better, Birth, Herd, Parent, Sex, Url, check_output, connected, find_model
 from app.cli.terminal import warn
+from app.contracts.digits import evaluation_decimals, rows_for_file
 from app.contracts.models import EvaluatedAnimal, TrendYear
 
 SHOWN = 20  # Animals on a terminal.
 
 ReleaseOrModel = Annotated[str, typer.Argument(help="A release's name, or a model's ID.")]
-Birth = Annotated[str | None, typer.Option(metavar="YEAR", help="A year or a date, which is included.")]
 
 
 def evaluation(
     release: ReleaseOrModel,
     output: Annotated[Path | None, typer.Option("--output", "-o", dir_okay=False, help="A .csv file to write.")] = None,
-    sex: Annotated[str | None, typer.Option(metavar="M|F")] = None,
-    herd: str | None = None,
+    sex: Sex = None,
+    herd: Herd = None,
+    sire: Parent = None,
+    dam: Parent = None,
     breed: str | None = None,
     born_from: Birth = None,
     born_to: Birth = None,
@@ -41,12 +43,18 @@ def evaluation(
         if better not in ("higher", "lower") and (top or better):
             raise typer.BadParameter("Say which end of the trait is good: higher or lower.", param_hint="--better")
         order = {"higher": "highest", "lower": "lowest"}.get(better or "")
-        query = {"sex": sex, "herd": herd, "breed": breed, "born_from": born_from, "born_to": born_to, "order": order}
+        query = {"sex": sex, "herd": herd, "sire": sire, "dam": dam, "breed": breed}
+        query |= {"born_from": born_from, "born_to": born_to, "order": order}
         animals = client.evaluation(model["id"], **query)
+        variances = model["variances"] or {"genetic": 1}  # The service refuses a model that has none yet.
+        decimals = evaluation_decimals(variances["genetic"] ** 0.5)
         if not output and sys.stdout.isatty():
-            terminal.print_table(list(islice(animals, top or SHOWN)), columns)
+            terminal.print_table(list(islice(animals, top or SHOWN)), columns, decimals)
         else:
-            text = to_csv(list(islice(animals, top)), columns) if top else client.evaluation_csv(model["id"], **query)
+            if top:
+                text = to_csv(rows_for_file(islice(animals, top), decimals), columns)
+            else:
+                text = client.evaluation_csv(model["id"], **query)
             if output:
                 output.write_bytes(text.encode())
             else:

@@ -31,6 +31,10 @@ Force = Annotated[bool, typer.Option("--force", help="Release a model even if no
 Format = Annotated[str | None, typer.Option(help="Of the genotypes, if it is not recognised.")]
 Missing = Annotated[list[str] | None, typer.Option(help="A further code for a no-call. Repeat for more.")]
 IdColumn = Annotated[str | None, typer.Option(help="The genotypes' IDs, such as 'Sample Name' or FID_IID.")]
+Sex = Annotated[str | None, typer.Option(metavar="M|F", help="Only animals of this sex.")]
+Herd = Annotated[str | None, typer.Option(help="Only animals of this herd.")]
+Parent = Annotated[str | None, typer.Option(metavar="ID", help="Only this parent's progeny.")]
+Birth = Annotated[str | None, typer.Option(metavar="YEAR", help="A year or a date, which is included.")]
 GenotypeFiles = Annotated[
     list[Path] | None,
     typer.Argument(exists=True, dir_okay=False, help="The lab's files. A .bed brings its .bim and .fam."),

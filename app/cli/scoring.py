@@ -11,10 +11,14 @@ from app.cli import terminal
 from app.cli.options import (
     AsJson,
     Better,
+    Birth,
     Format,
     GenotypeFiles,
+    Herd,
     IdColumn,
     Missing,
+    Parent,
+    Sex,
     Url,
     check_output,
     connected,
@@ -82,6 +86,12 @@ def rank(
     output: Output = None,
     top: Annotated[int | None, typer.Option(help="Keep only this many of the best.")] = None,
     better: Better = None,
+    sex: Sex = None,
+    herd: Herd = None,
+    sire: Parent = None,
+    dam: Parent = None,
+    born_from: Birth = None,
+    born_to: Birth = None,
     format: Format = None,
     missing: Missing = None,
     id_column: IdColumn = None,
@@ -90,7 +100,7 @@ def rank(
     url: Url = None,
 ) -> None:
     """Put animals in order, best first: as a table on a terminal, and otherwise as CSV."""
-    from app.contracts.rankings import ranking_brief, ranking_csv, ranking_xlsx
+    from app.contracts.rankings import ranking_brief, ranking_csv, ranking_decimals, ranking_xlsx
 
     check_output(output, (".csv", ".xlsx"), files)
     goal: Any = pairs(by.split(","), "BY") if "=" in by else by
@@ -101,6 +111,12 @@ def rank(
                 goal,
                 top=top,
                 better=better,
+                sex=sex,
+                herd=herd,
+                sire=sire,
+                dam=dam,
+                born_from=born_from,
+                born_to=born_to,
                 format=format,
                 missing=missing,
                 id_column=id_column,
@@ -113,7 +129,7 @@ def rank(
             as_json,
             csv=lambda: ranking_csv(answer),
             xlsx=lambda: ranking_xlsx(answer),
-            show=lambda: terminal.print_table(*ranking_brief(answer)),
+            show=lambda: terminal.print_table(*ranking_brief(answer), ranking_decimals(answer)),
         )
     models = ", ".join(term["model"] for term in answer["releases"])
     say(f"Ranked {answer['animals']:,} with {models}. {answer['direction']}")

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from app.contracts.digits import Decimals, decimals_for
+
 if TYPE_CHECKING:
     from app.client.transport import Progress
 
@@ -53,20 +55,18 @@ def print_json(answer: object) -> None:
     typer.echo(json.dumps(answer, indent=2))
 
 
-def print_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> None:
+def print_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str], decimals: Decimals | None = None) -> None:
     """Columns that are empty throughout are left out. No cell is ever cut short to fit."""
     from rich.console import Console
     from rich.table import Table
-
-    from app.contracts.spreadsheets import decimals_for
 
     table = Table(box=None, pad_edge=False)
     shown = []
     for name in columns:
         values = [row.get(name) for row in rows]
         numbers = [value for value in values if isinstance(value, int | float)]
-        decimals = decimals_for(numbers)
-        cells = [_cell(value, decimals) for value in values]
+        count = (decimals or {}).get(name, decimals_for(numbers))
+        cells = [_cell(value, count) for value in values]
         if any(cells):
             table.add_column(plain(name), justify="right" if numbers else "left", no_wrap=True)
             shown.append(cells)
@@ -79,5 +79,5 @@ def _cell(value: object, decimals: int) -> str:
     if value is None:
         return ""
     if isinstance(value, float):
-        return f"{value:.{decimals}f}"
+        return f"{value:z.{decimals}f}"
     return plain("; ".join(value) if isinstance(value, list) else value)

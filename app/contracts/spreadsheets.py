@@ -9,6 +9,8 @@ from typing import Any
 
 import pydantic_core
 
+from app.contracts.digits import Decimals
+
 Row = Mapping[str, Any]
 
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
@@ -37,13 +39,19 @@ def columns_to_csv(columns: Mapping[str, Sequence[Any]], *, header: bool) -> str
     return text.getvalue()
 
 
-def to_xlsx(sheets: Mapping[str, tuple[Sequence[Row], Sequence[str]]]) -> bytes:
-    """A sheet for each name's rows and columns. Text is stored as text, so an ID keeps its zeros and never runs."""
+def to_xlsx(sheets: Mapping[str, tuple[Sequence[Row], Sequence[str]]], decimals: Decimals | None = None) -> bytes:
+    """A sheet for each name's rows and columns. Text is stored as text, so an ID keeps its zeros and never runs.
+
+    `decimals` are those that a column shows.
+    """
     import xlsxwriter
 
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as workbook:
         bold = workbook.add_format({"bold": True})
+        styles = {
+            name: workbook.add_format({"num_format": f"{0:.{count}f}"}) for name, count in (decimals or {}).items()
+        }
         for title, (rows, columns) in sheets.items():
             sheet = workbook.add_worksheet(title)
             sheet.freeze_panes(1, 0)
@@ -52,17 +60,12 @@ def to_xlsx(sheets: Mapping[str, tuple[Sequence[Row], Sequence[str]]]) -> bytes:
                 width = len(name)
                 for line, value in enumerate((_flat(row.get(name)) for row in rows), 1):
                     if isinstance(value, int | float):
-                        sheet.write_number(line, k, value)
+                        sheet.write_number(line, k, value, styles.get(name))
                     elif value:
                         sheet.write_string(line, k, str(value))
                         width = max(width, len(str(value)))
                 sheet.set_column(k, k, min(max(width, 9) + 2, 100))
     return content.getvalue()
-
-
-def decimals_for(column: Iterable[float]) -> int:
-    """How many decimals to show people in a column: enough to give its largest value three digits, and at least one."""
-    return max(1, 2 - math.floor(math.log10(max(map(abs, column), default=0) or 1)))
 
 
 def _cell(value: object) -> object:

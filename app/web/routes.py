@@ -6,11 +6,11 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 from sqlalchemy import select
 
+from app.contracts.digits import decimals_for
 from app.contracts.flags import flag_notes
 from app.contracts.notices import CANNOT_RANK
 from app.contracts.rankings import ranking_csv, ranking_xlsx
 from app.contracts.roles import Role
-from app.contracts.spreadsheets import decimals_for
 from app.core.errors import InputError
 from app.features.keys import sign_ins
 from app.features.keys.guard import check_own_page
@@ -78,7 +78,7 @@ def back_to_the_releases() -> Response:
 
 
 @router.post("/ranking")
-def show_ranking(form: FormDep, store: StoreDep) -> Response:
+def show_ranking(form: FormDep, store: StoreDep, role: RoleDep) -> Response:
     """Nothing is stored, so the downloads travel inside the page."""
     fields = [name for name in form.fields if name.startswith(WEIGHT_FIELD)]
     typed = {name.removeprefix(WEIGHT_FIELD): form.fields.pop(name)[0] for name in fields}
@@ -87,7 +87,7 @@ def show_ranking(form: FormDep, store: StoreDep) -> Response:
         form.fields["weights"] = [json.dumps(weights)]
     elif "release" not in form.fields:
         raise InputError("Give a weight to at least one release.")
-    ranking = rank_files(store, form.files, form.checked(RankingForm))
+    ranking = rank_files(store, form.files, form.checked(RankingForm), role=role)
     shown = ranking["ranking"][:MAX_SHOWN]
     return page(
         "ranking.html",

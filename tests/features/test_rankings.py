@@ -86,9 +86,10 @@ def test_spreadsheets_keep_every_animal_as_text_and_state_the_direction(client, 
     assert [row["animal_id"] for row in sheet] == ids
     assert [row["animal_id"] for row in text] == [f"'{id}" if id.startswith("=") else id for id in ids]
     for rows in (text, sheet):
-        assert [float(row["cost_gebv"]) for row in rows[:-1]] == pytest.approx(
-            [r["gebvs"]["cost"] for r in found["ranking"]]
-        )
+        assert 0.1 < found["releases"][0]["genetic_sd"] < 1  # Five digits of which are five decimals.
+        assert [float(row["cost_gebv"]) for row in rows[:-1]] == [
+            round(r["gebvs"]["cost"], 5) for r in found["ranking"]
+        ]
         assert (rows[-1]["rank"], rows[-1]["reason"]) == ("", found["rejected"][0]["reason"])
         assert {row["direction"] for row in rows} == {"Lowest cost first."}
     assert (

@@ -9,6 +9,7 @@ from app.contracts.errors import ConflictError
 from app.contracts.models import TrendYear
 from app.core.scoring.evaluation import Evaluation
 from app.features.datasets.pedigrees import population_columns
+from app.features.models.particulars import Particulars
 from app.features.models.schemas import AnimalQuery
 from app.features.models.service import LoadedModel
 
@@ -23,19 +24,12 @@ def select_animals(evaluation: Evaluation, query: AnimalQuery) -> np.ndarray:
     wanted = np.ones(len(population), bool)
     if query.animal_id:
         wanted &= population.animals == query.animal_id
-    if query.sex:
-        wanted &= population.sex == query.sex
-    if query.herd:
-        wanted &= population.herd == query.herd
     if query.breed:
         wanted &= population.breed == query.breed
     if query.genotyped is not None:
         wanted &= evaluation.genotyped == query.genotyped
-    # A bare year of birth stands for its first day, and a bare year in `born_to` takes in all of that year.
-    if query.born_from:
-        wanted &= population.birth_dates >= np.datetime64(query.born_from)
-    if query.born_to:
-        wanted &= population.birth_dates < np.datetime64(query.born_to) + 1
+    if query.filters:
+        wanted &= Particulars.of(population, np.arange(len(population))).matching(query)
     rows = np.flatnonzero(wanted)
     if query.order is None:
         return rows

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Depends, Request, Response
 
 from app.contracts.answers import Page
+from app.contracts.digits import evaluation_decimals
 from app.contracts.imputation import Phasing
 from app.contracts.jobs import Accepted
 from app.contracts.models import EvaluationPage, ModelRead, Trend
@@ -79,7 +80,8 @@ def read_evaluation(loaded: ModelDep, query: Annotated[AnimalQuery, Depends()], 
     animals = evaluation.evaluation_of(loaded)
     rows = evaluation.select_animals(animals, query)
     describe = partial(evaluation.animal_columns, animals)
-    return table.response(rows, describe, model=loaded.id, warnings=gebv_warnings(loaded.summary))
+    decimals = evaluation_decimals(loaded.summary.genetic_sd)
+    return table.response(rows, describe, decimals, model=loaded.id, warnings=gebv_warnings(loaded.summary))
 
 
 @internals.get("/{id}/trend", response_model=Trend, responses=ALSO_CSV)

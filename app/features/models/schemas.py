@@ -32,19 +32,36 @@ def _year_or_date(text: str) -> str:
     return text
 
 
-Birth = Annotated[str, AfterValidator(_year_or_date), Field(description="A year or a date, which is included.")]
+Birth = Annotated[
+    str,
+    BeforeValidator(lambda year: str(year) if type(year) is int else year),
+    AfterValidator(_year_or_date),
+    Field(description="A year or a date, which is included."),
+]
 
 
-class AnimalQuery(BaseModel):
+class AnimalFilter(BaseModel):
+    """An animal whose value is unknown does not pass a filter."""
+
+    sex: Literal["M", "F"] | None = Field(None, description="Only animals of this sex: M or F.")
+    herd: str | None = Field(None, description="Only animals of this herd.")
+    sire: str | None = Field(None, description="Only this sire's progeny.")
+    dam: str | None = Field(None, description="Only this dam's progeny.")
+    born_from: Birth = ""
+    born_to: Birth = ""
+
+    @property
+    def filters(self) -> dict[str, str]:
+        """Those that are set."""
+        return {name: value for name in AnimalFilter.model_fields if (value := getattr(self, name))}
+
+
+class AnimalQuery(AnimalFilter):
     """Which animals of an evaluation to give."""
 
     animal_id: str | None = None
-    sex: Literal["M", "F"] | None = None
-    herd: str | None = None
     breed: str | None = None
     genotyped: bool | None = None
-    born_from: Birth = ""
-    born_to: Birth = ""
     order: Literal["highest", "lowest"] | None = Field(None, description="Which GEBVs come first.")
 
 

@@ -10,7 +10,7 @@ from app.features.scoring.bodies import turn_for_set
 from app.features.scoring.ranking_schemas import RankingCreate, RankingForm
 from app.features.scoring.rankings import rank_files, rank_set
 from app.runtime.http.bodies import media_type, parse_json
-from app.runtime.http.deps import StoreDep
+from app.runtime.http.deps import RoleDep, StoreDep
 from app.runtime.http.responses import json_response, preferred
 from app.runtime.http.uploads import MULTIPART, ReceivedForm, multipart_body, receive_form, validated
 
@@ -45,13 +45,16 @@ async def _asked(request: Request) -> AsyncIterator[ReceivedForm | RankingCreate
     "", response_model=Ranking, responses=FILES, openapi_extra={"requestBody": {"required": True, "content": BODY}}
 )
 def rank_animals(
-    asked: Annotated[ReceivedForm | RankingCreate, Depends(_asked, scope="function")], request: Request, store: StoreDep
+    asked: Annotated[ReceivedForm | RankingCreate, Depends(_asked, scope="function")],
+    request: Request,
+    store: StoreDep,
+    role: RoleDep,
 ) -> Response:
     """Rank the animals in a file or a stored set, best first, by one `release` or by `weights`. Nothing is stored."""
     if isinstance(asked, ReceivedForm):
-        ranking = rank_files(store, asked.files, asked.checked(RankingForm))
+        ranking = rank_files(store, asked.files, asked.checked(RankingForm), role=role)
     else:
-        ranking = rank_set(store, asked)
+        ranking = rank_set(store, asked, role=role)
     kind = preferred(request, "application/json", *WRITERS)
     if kind not in WRITERS:
         return json_response(ranking)

@@ -1,16 +1,17 @@
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 from pydantic_core import from_json
 
 from app.features.datasets.schemas import CallsForm
+from app.features.models.schemas import AnimalFilter
 from app.features.scoring.comparison_schemas import Better
 
 Weight = Annotated[float, Field(ge=-1e12, le=1e12, allow_inf_nan=False)]
 
 
-class Goal(BaseModel):
-    """What to rank by: one release, or weights over several."""
+class Goal(AnimalFilter):
+    """What to rank by: one release, or weights over several. Only animals that pass the filters are ranked."""
 
     model_config = ConfigDict(extra="forbid")
 

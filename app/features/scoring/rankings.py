@@ -1,28 +1,37 @@
 """Ranking by the index Σ weight × GEBV. A single trait is an index with a weight of 1 or −1."""
 
+from typing import Any
+
 import numpy as np
 
-from app.contracts.rankings import IndexTrait, Ranked, Ranking
+from app.contracts.errors import ForbiddenError
+from app.contracts.rankings import IndexTrait, Ranking
+from app.contracts.roles import Role
 from app.core.errors import InputError
+from app.core.genotypes.sets import Genotypes
+from app.core.names import index_of
 from app.features.datasets.service import NamedFiles
 from app.features.models.notices import gebv_warnings
+from app.features.models.particulars import Particulars
 from app.features.models.service import LoadedModel
 from app.features.releases.service import load_named
 from app.features.scoring import percentiles
 from app.features.scoring.animals import AnimalsToScore, from_files, from_set, parent_warnings
-from app.features.scoring.joint import Index, places, score_jointly, sign_of
+from app.features.scoring.joint import Index, JointScores, score_jointly, sign_of
 from app.features.scoring.ranking_schemas import Goal, RankingCreate, RankingForm
 from app.runtime.store.store import Store
 
 
-def rank_files(store: Store, files: NamedFiles, form: RankingForm) -> Ranking:
+def rank_files(store: Store, files: NamedFiles, form: RankingForm, *, role: Role) -> Ranking:
     index = load_index(store, form)  # First, since a refusal should not wait for a large file.
-    return rank(store, index, from_files(store, files, form), top=form.top)
+    check_may_filter(form, role)
+    return rank(store, index, from_files(store, files, form), form, role)
 
 
-def rank_set(store: Store, request: RankingCreate) -> Ranking:
+def rank_set(store: Store, request: RankingCreate, *, role: Role) -> Ranking:
     index = load_index(store, request)
-    return rank(store, index, from_set(store, request.genotypes), top=request.top)
+    check_may_filter(request, role)
+    return rank(store, index, from_set(store, request.genotypes), request, role)
 
 
 def load_index(store: Store, goal: Goal) -> Index:
@@ -38,50 +47,111 @@ def load_index(store: Store, goal: Goal) -> Index:
     return [(loaded, sign_of(better))]
 
 
-def rank(store: Store, index: Index, animals: AnimalsToScore, *, top: int | None) -> Ranking:
+def check_may_filter(goal: Goal, role: Role) -> None:
+    if set(goal.filters) - {"sire", "dam"} and not role.includes(Role.TRAIN):
+        raise ForbiddenError(
+            f"Sex, birth and herd are in the pedigree, which it takes a train key to read. Yours has the role {role}."
+        )
+
+
+def rank(store: Store, index: Index, animals: AnimalsToScore, goal: Goal, role: Role) -> Ranking:
+    models = [loaded for loaded, _ in index]
+    scored = score_jointly(models, animals.genotypes)
+    particulars = particulars_of(models, animals.genotypes, scored.animals, role)
+    warnings = [f"{loaded.name}: {text}" for loaded in models for text in parent_warnings(loaded, animals)]
+    return rank_scored(store, index, scored, particulars, goal, warnings + animals.warnings)
+
+
+def particulars_of(models: list[LoadedModel], genotypes: Genotypes, ids: np.ndarray, role: Role) -> Particulars:
+    """What the models' pedigrees say, or else the file. A predict key may not read pedigrees, so it gets the file's."""
+    parents = np.full((len(ids), 2), "")
+    if genotypes.parents is not None:
+        parents = genotypes.parents[index_of(ids, genotypes.animals)]
+    found = Particulars.of_parents(parents)
+    if not role.includes(Role.TRAIN):
+        return found
+    for loaded in sorted(models, key=lambda loaded: loaded.id):  # The newest has the last word.
+        if evaluation := loaded.model.state.evaluation:
+            found = Particulars.of(evaluation.population, evaluation.rows_of(ids)).or_else(found)
+    return found
+
+
+def rank_scored(
+    store: Store, index: Index, scored: JointScores, particulars: Particulars, goal: Goal, warnings: list[str]
+) -> Ranking:
+    """`particulars` are those of the scored animals, and `warnings` are about where they came from."""
     models, weights = zip(*index, strict=True)
     names = [loaded.name for loaded in models]
-    scored = score_jointly(models, animals.genotypes)
     merit = scored.merit(weights)
+    reliability = index_reliability(index, scored.reliabilities)
     by_trait = np.array([percentiles.of_trait(*term, gebvs) for term, gebvs in zip(index, scored.gebvs, strict=True)])
     overall = by_trait[0].tolist() if len(index) == 1 else percentiles.of_index(store, index, merit)
-    _, values, counts = np.unique(merit, return_inverse=True, return_counts=True)
+    passed = np.flatnonzero(particulars.matching(goal))
+    order = passed[np.argsort(-merit[passed], kind="stable")]  # Equals keep the order in which they were sent.
+    _, values, counts = np.unique(merit[order], return_inverse=True, return_counts=True)
     tied = counts[values] > 1
-    order = np.argsort(places(merit)).tolist()
-    warnings = [warning for term in index for warning in _warnings(*term)]
-    warnings += [f"{loaded.name}: {text}" for loaded in models for text in parent_warnings(loaded, animals)]
-    warnings += animals.warnings + scored.warnings
-    if top and top < len(order):
-        n_equal = np.sum(merit[order[top:]] == merit[order[top - 1]])
-        if n_equal:
-            warnings.append(
-                f"The list ends in a tie, which leaves out {n_equal:,} just as good as its last. Raise `top`."
-            )
 
     def by_release(values: np.ndarray, row: int) -> dict[str, float]:
         return dict(zip(names, values[:, row].tolist(), strict=True))
 
-    ranking: list[Ranked] = [
+    ranking: list[Any] = [
         {
             "animal_id": str(scored.animals[row]),
-            "rank": place,
+            "rank": place + 1,
             "index": float(merit[row]),
             "percentile": overall[row],
+            "reliability": float(reliability[row]),
             "gebvs": by_release(scored.gebvs, row),
             "percentiles": by_release(by_trait, row),
             "reliabilities": by_release(scored.reliabilities, row),
-            "flags": [*scored.flags[row], "tied"] if tied[row] else scored.flags[row],
+            "flags": [*scored.flags[row], "tied"] if tied[place] else scored.flags[row],
+            **particulars.row(row),
         }
-        for place, row in enumerate(order[:top], 1)
+        for place, row in enumerate(order[: goal.top].tolist())
     ]
     return {
         "direction": _direction(index),
         "releases": [_term(*term) for term in index],
-        "animals": len(merit),
+        "filters": goal.filters,
+        "animals": len(order),
         "ranking": ranking,
         "rejected": scored.rejected,
-        "warnings": warnings,
+        "warnings": [
+            *(warning for term in index for warning in _warnings(*term)),
+            *warnings,
+            *scored.warnings,
+            *_filter_warnings(particulars, goal, len(order)),
+            *_tie_warnings(merit[order], goal.top),
+        ],
     }
+
+
+def index_reliability(index: Index, reliabilities: np.ndarray) -> np.ndarray:
+    """Return Σ w²σ²r² / Σ w²σ² for each animal, from (n_models, n_animals) reliabilities r².
+
+    With σ² a trait's genetic variance, this is var(index) / var(goal) if the traits are uncorrelated. Each trait has a
+    model of its own, so no correlation is known.
+    """
+    spreads = np.array([abs(weight) * loaded.summary.genetic_sd for loaded, weight in index])
+    return np.average(reliabilities, axis=0, weights=(spreads / spreads.max()) ** 2)
+
+
+def _filter_warnings(particulars: Particulars, goal: Goal, n_passed: int) -> list[str]:
+    warnings = [
+        f"The filter leaves out {count:,} whose {'birth' if name == 'born' else name} is not in the pedigree."
+        for name, count in particulars.unknown(goal).items()
+    ]
+    if len(particulars.sex) and not n_passed:
+        warnings.append(f"None of the {len(particulars.sex):,} animals passes the filters.")
+    return warnings
+
+
+def _tie_warnings(merit: np.ndarray, top: int | None) -> list[str]:
+    """`merit` is in the order of the ranking."""
+    if top is None or top >= len(merit) or merit[top] != merit[top - 1]:
+        return []
+    n_equal = np.sum(merit[top:] == merit[top - 1])
+    return [f"The list ends in a tie, which leaves out {n_equal:,} just as good as its last. Raise `top`."]
 
 
 def _direction(index: Index) -> str:
@@ -101,6 +171,7 @@ def _term(loaded: LoadedModel, weight: float) -> IndexTrait:
         "better": loaded.summary.better,
         "predicts": loaded.summary.predicts,
         "weight": weight,
+        "genetic_sd": loaded.summary.genetic_sd,
     }
 
 

@@ -7,10 +7,12 @@ import numpy as np
 from fastapi import Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
+from app.contracts.digits import Decimals, for_file
 from app.contracts.spreadsheets import columns_to_csv
 from app.runtime.http.responses import json_response, wants_csv
 
 Columns = dict[str, list[Any]]
+Describe = Callable[[np.ndarray], Columns]
 
 ROWS_A_PIECE = 5000
 
@@ -26,10 +28,12 @@ class LongTable:
         self.start = int(cursor or 0)
         self.end = self.start + limit
 
-    def response(self, rows: np.ndarray, describe: Callable[[np.ndarray], Columns], **about: object) -> Response:
-        """`describe` gives the columns for some of `rows`, and `about` goes beside each page's items."""
+    def response(
+        self, rows: np.ndarray, describe: Describe, decimals: Decimals | None = None, **about: object
+    ) -> Response:
+        """`describe` gives the columns for some of `rows`; CSV rounds by `decimals`; `about` goes on each JSON page."""
         if self.as_csv:
-            return StreamingResponse(_pieces(rows, describe), media_type="text/csv", headers={"Vary": "Accept"})
+            return long_csv(rows, describe, decimals or {})
         columns = describe(rows[self.start : self.end])
         items = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
         following = str(self.end) if self.end < len(rows) else None
@@ -39,7 +43,12 @@ class LongTable:
 LongTableDep = Annotated[LongTable, Depends()]
 
 
-def _pieces(rows: np.ndarray, describe: Callable[[np.ndarray], Columns]) -> Iterator[str]:
-    yield columns_to_csv(describe(rows[:ROWS_A_PIECE]), header=True)
-    for start in range(ROWS_A_PIECE, len(rows), ROWS_A_PIECE):
-        yield columns_to_csv(describe(rows[start : start + ROWS_A_PIECE]), header=False)
+def long_csv(rows: np.ndarray, describe: Describe, decimals: Decimals) -> Response:
+    return StreamingResponse(_pieces(rows, describe, decimals), media_type="text/csv", headers={"Vary": "Accept"})
+
+
+def _pieces(rows: np.ndarray, describe: Describe, decimals: Decimals) -> Iterator[str]:
+    for start in range(0, max(len(rows), 1), ROWS_A_PIECE):
+        columns = describe(rows[start : start + ROWS_A_PIECE])
+        rounded = {name: [for_file(value, count) for value in columns[name]] for name, count in decimals.items()}
+        yield columns_to_csv(columns | rounded, header=start == 0)
