@@ -23,9 +23,18 @@ def farm(tmp_path_factory):
 
 
 def evaluation(farm, model=None, **query):
-    response = farm.client.get(f"/v1/models/{model or farm.model}/evaluation", params=query, headers=CSV)
+    """The CSV's rows, with the figures that it rounds as the JSON has them."""
+    path = f"/v1/models/{model or farm.model}/evaluation"
+    response = farm.client.get(path, params=query, headers=CSV)
     assert response.is_success, response.text
-    return {row["animal_id"]: row for row in csv.DictReader(io.StringIO(response.text))}
+    rows = {row["animal_id"]: row for row in csv.DictReader(io.StringIO(response.text))}
+    for cursor in range(0, len(rows), 1000):
+        for item in ok(farm.client.get(path, params=query | {"cursor": cursor, "limit": 1000}))["items"]:
+            row = rows[item["animal_id"]]
+            for name in ("gebv", "parent_average", "reliability", "inbreeding"):
+                assert (float(row[name]) if row[name] else None) == pytest.approx(item[name], abs=5e-5)
+                row[name] = row[name] and repr(item[name])
+    return rows
 
 
 def numbers(rows, column):
