@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from app.contracts.roles import Role
+from app.contracts.spreadsheets import decimals_for
 from app.contracts.summaries import ModelSummary, Validation
 from app.core.scoring.evaluation import Evaluation, Trend
 from app.core.scoring.model import Model
@@ -144,7 +145,8 @@ def _trend_plots(summary: ModelSummary, trend: Trend) -> Iterator[Plot]:
     left_out = "" if shown.all() else f" Years with under {MIN_IN_A_YEAR} animals are left out."
     if not summary.cannot_rank:
         gebv = trend.gebv[shown]
-        caption = f"Mean GEBV, in the trait's units. {_yearly_change(years, gebv, '{:+.3g}')}{left_out}"
+        pattern = f"{{:+,.{decimals_for(gebv)}f}}"
+        caption = f"Mean GEBV, in the trait's units. {_yearly_change(years, gebv, pattern)}{left_out}"
         yield "Genetic trend", caption, model_plots.by_birth_year(years, gebv, "Mean GEBV")
     percent = 100 * trend.inbreeding[shown]
     caption = f"By pedigree, so unknown parents hide some. {_yearly_change(years, percent, '{:+.2f} points')}{left_out}"

@@ -80,7 +80,10 @@ def _whole_herd(summary: ModelSummary) -> list[str]:
         return []
     herd = f"{summary.pedigree.animals:,} animals"
     if not summary.markers:
-        return [f"This is pedigree BLUP of {herd}. It cannot tell young full sibs apart."]
+        plain = (
+            " GBLUP here means its plain form, which tames no outlying records." if "gblup" in summary.rivals else ""
+        )
+        return [f"This is pedigree BLUP of {herd}. It cannot tell young full sibs apart.{plain}"]
     return [
         f"This is a single-step evaluation of {herd}, {summary.animals.genotyped:,} of them genotyped at "
         f"{summary.markers:,} markers. Every record counts, and so it does in the GBLUP named here."
