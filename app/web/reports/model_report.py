@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from app.contracts.digits import decimals_for
 from app.contracts.roles import Role
-from app.contracts.spreadsheets import decimals_for
 from app.contracts.summaries import ModelSummary, Validation
 from app.core.scoring.evaluation import Evaluation, Trend
 from app.core.scoring.model import Model
