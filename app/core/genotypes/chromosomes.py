@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.core.genotypes import packed
-from app.core.genotypes.sets import Genotypes
+from app.core.genotypes.sets import Genotypes, Markers
 
 _PREFIX = re.compile(r"^(?:chromosome|chrom|chr|bta|oar|ssc|eca|gga|chi|cfa|mmu)?[ _.-]?")
 _X_NAMES = ("x", "z")
@@ -36,7 +36,7 @@ def marker_kinds(genotypes: Genotypes) -> Kinds:
     if chromosomes is None:
         return Kinds(np.ones(len(genotypes.markers), bool), np.zeros(len(genotypes.markers), bool))
     distinct, codes, sizes = np.unique(chromosomes, return_inverse=True, return_counts=True)
-    names = np.array([_PREFIX.sub("", name.strip().casefold()) for name in distinct.tolist()])
+    names = _plain(distinct)
     on_x = np.isin(names, _X_NAMES)
     other = np.isin(names, _OTHER_NAMES)
     unnamed = np.flatnonzero(~on_x & ~other & ~np.isin(names, ["", "0"]) & (sizes >= MIN_MARKERS))
@@ -48,6 +48,21 @@ def marker_kinds(genotypes: Genotypes) -> Kinds:
     return Kinds(~(on_x | other)[codes], on_x[codes])
 
 
+def surely_autosomal(markers: Markers, kinds: Kinds) -> np.ndarray:
+    """As `kinds.autosomal`, but where no X was found, less the last numbers: among cows alone X looks like the rest."""
+    if markers.chromosomes is None or kinds.on_x.any():
+        return kinds.autosomal
+    distinct, codes = np.unique(markers.chromosomes, return_inverse=True)
+    names = _plain(distinct)
+    suspect = _may_be_sex(names) & np.strings.isdecimal(names)
+    return kinds.autosomal & ~suspect[codes] if len(distinct) > 4 * N_LAST else kinds.autosomal
+
+
+def has_z(markers: Markers) -> bool:
+    """Whether the map is a bird's, in which it is the females that have one copy of the larger sex chromosome."""
+    return markers.chromosomes is not None and "z" in _plain(np.unique(markers.chromosomes))
+
+
 def heterozygosity(calls: np.ndarray, markers: np.ndarray) -> np.ndarray:
     """Return each animal's share of heterozygous calls at the marked markers; NaN if it has no call there."""
     mask = packed.mask(markers)
@@ -55,6 +70,10 @@ def heterozygosity(calls: np.ndarray, markers: np.ndarray) -> np.ndarray:
     heterozygous = np.bitwise_count(~(calls[:, 0] | calls[:, 1]) & mask).sum(axis=1, dtype=np.int64)
     with np.errstate(invalid="ignore"):
         return heterozygous / (heterozygous + homozygous)
+
+
+def _plain(chromosomes: np.ndarray) -> np.ndarray:
+    return np.array([_PREFIX.sub("", name.strip().casefold()) for name in chromosomes.tolist()])
 
 
 def _may_be_sex(names: np.ndarray) -> np.ndarray:

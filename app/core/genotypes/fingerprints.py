@@ -1,0 +1,165 @@
+"""A sample's fingerprint: its calls at up to 1,024 informative autosomal markers, and the sex that its X shows.
+
+That is enough to tell an animal's parents and its other samples from all other animals, at 256 bytes an animal.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from app.core.genotypes import packed
+from app.core.genotypes.alleles import MAX_KEPT_BYTES, recode
+from app.core.genotypes.chromosomes import has_z, heterozygosity, marker_kinds, surely_autosomal
+from app.core.genotypes.coding import Coding
+from app.core.genotypes.marker_names import match_markers, named_after
+from app.core.genotypes.packed import MISSING
+from app.core.genotypes.sets import Genotypes, Markers
+
+WIDTH = 1024
+N_ON_X = 512
+N_SAMPLED = 1000  # Animals that markers are chosen on.
+MIN_SHARED = 300  # Markers are not narrowed to those of a chip that would leave fewer.
+# Heterozygosity on X, as a share of that on the autosomes. Between the two, the sex is left open.
+ONE_X = 0.08
+TWO_X = 0.3
+MIN_HETEROZYGOTES = 12  # That two X chromosomes should show, for their absence to mean anything.
+
+
+@dataclass(frozen=True, eq=False)
+class PrintMarkers:
+    """The markers of a fingerprint. The first of `autosomal` are the most informative."""
+
+    autosomal: Markers
+    on_x: Markers
+    single_x_sex: str  # "M", or "F" in birds.
+
+    @classmethod
+    def chosen_from(cls, genotypes: Genotypes, other_chips: Sequence[Markers] = ()) -> Self:
+        """Choose markers that are often heterozygous, spread over the map, and on the other chips too."""
+        markers = genotypes.markers
+        rows = np.arange(len(genotypes.animals))[:: len(genotypes.animals) // N_SAMPLED + 1]
+        scores = _information(packed.column_counts(genotypes.calls, len(markers), rows))
+        kinds = marker_kinds(genotypes)
+        usable = surely_autosomal(markers, kinds)
+        for chip in other_chips:
+            shared = usable & (match_markers(markers, named_after(chip, markers, markers.names)) >= 0)
+            if shared.sum() >= MIN_SHARED:
+                usable = shared
+        autosomal = _best_of_stretches(np.flatnonzero(usable), scores, WIDTH)
+        on_x = _beyond_y(genotypes.calls[rows], kinds.on_x, usable) & (scores > 0)
+        on_x = _best_of_stretches(np.flatnonzero(on_x), scores, N_ON_X)
+        return cls(markers.take(autosomal), markers.take(on_x), "F" if has_z(markers) else "M")
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        return cls(Markers(**state["autosomal"]), Markers(**state["on_x"]), state["single_x_sex"])
+
+    def to_state(self) -> dict[str, Any]:
+        return vars(self) | {"autosomal": dict(vars(self.autosomal)), "on_x": dict(vars(self.on_x))}
+
+
+class Fingerprints(NamedTuple):
+    """One row a sample. `calls` are packed, WIDTH wide, and `sex` is "" where X does not tell."""
+
+    calls: np.ndarray
+    sex: np.ndarray
+
+    @classmethod
+    def blank(cls, n_samples: int) -> Self:
+        return cls(packed.pack(np.full((1, WIDTH), MISSING)).repeat(n_samples, axis=0), np.full(n_samples, ""))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Fingerprints"]) -> Self:
+        return cls(np.concatenate([part.calls for part in parts]), np.concatenate([part.sex for part in parts]))
+
+    def take(self, rows: np.ndarray) -> "Fingerprints":
+        return Fingerprints(self.calls[rows], self.sex[rows])
+
+    def without(self, rows: np.ndarray) -> "Fingerprints":
+        """Blank some samples, which then take no part in any check."""
+        calls, sex = self.calls.copy(), self.sex.copy()
+        calls[rows], sex[rows] = Fingerprints.blank(1)
+        return Fingerprints(calls, sex)
+
+
+class _Match(NamedTuple):
+    given: Markers
+    autosomal: np.ndarray
+    on_x: np.ndarray
+
+
+class Fingerprinter:
+    """Takes fingerprints from any file. `chip` is as for `Aligner`. Safe to share between threads."""
+
+    def __init__(self, markers: PrintMarkers, chip: np.ndarray | None) -> None:
+        self.markers = markers
+        self.chip = chip
+        self._last_match: _Match | None = None  # A lab sends the same list every week.
+
+    def __call__(self, genotypes: Genotypes) -> Fingerprints:
+        autosomal = self.markers.autosomal
+        if not len(autosomal):
+            return Fingerprints.blank(len(genotypes.animals))
+        match = self._match(genotypes.markers)
+        calls, _ = recode(genotypes.calls, match.autosomal, self.coding(genotypes))
+        everyone = np.arange(len(calls))
+        columns = np.arange(WIDTH)
+        calls = packed.take(calls, everyone, np.where(columns < len(autosomal), columns, -1))
+        return Fingerprints(calls, self._sexes(calls, packed.take(genotypes.calls, everyone, match.on_x)))
+
+    def coding(self, genotypes: Genotypes) -> Coding:
+        return Coding.between(genotypes.markers, self.markers.autosomal)
+
+    def n_found(self, markers: Markers) -> int:
+        """How many of the autosomal markers a file has."""
+        return int(np.sum(self._match(markers).autosomal >= 0)) if len(self.markers.autosomal) else 0
+
+    def _match(self, markers: Markers) -> _Match:
+        match = self._last_match
+        if match is not None and match.given.same_list(markers):
+            return match
+        given = named_after(markers, self.markers.autosomal, self.chip)
+        on_x = match_markers(self.markers.on_x, given) if len(self.markers.on_x) else np.empty(0, int)
+        match = _Match(replace(markers, alleles={}), match_markers(self.markers.autosomal, given), on_x)
+        if markers.names.nbytes <= MAX_KEPT_BYTES:
+            self._last_match = match
+        return match
+
+    def _sexes(self, autosomal: np.ndarray, on_x: np.ndarray) -> np.ndarray:
+        n_markers = len(self.markers.on_x)
+        if not n_markers:
+            return np.full(len(autosomal), "")
+        counts = packed.row_counts(on_x, n_markers)
+        usual = np.nan_to_num(heterozygosity(autosomal, np.ones(WIDTH, bool)))
+        expected = usual * (n_markers - counts[:, MISSING])
+        tells = (expected >= MIN_HETEROZYGOTES) & (usual > 0.1)  # An inbred line has no heterozygotes anywhere.
+        single = self.markers.single_x_sex
+        double = "F" if single == "M" else "M"
+        has_one = tells & (counts[:, 1] < ONE_X * expected)
+        has_two = tells & (counts[:, 1] > TWO_X * expected)
+        return np.select([has_one, has_two], [single, double], "")
+
+
+def _information(counts: np.ndarray) -> np.ndarray:
+    """Mostly the number of heterozygotes, which is low on an X that no map shows, but no more than expected."""
+    n_called = counts[:, :MISSING].sum(axis=1)
+    frequencies = (counts[:, 1] + 2 * counts[:, 2]) / (2 * n_called).clip(1)
+    expected = 2 * frequencies * (1 - frequencies) * n_called
+    return np.minimum(counts[:, 1], expected) + 0.1 * expected
+
+
+def _best_of_stretches(columns: np.ndarray, scores: np.ndarray, n_wanted: int) -> np.ndarray:
+    """Return the best column of each stretch, the best of all first."""
+    if len(columns) > n_wanted:
+        columns = np.array([stretch[scores[stretch].argmax()] for stretch in np.array_split(columns, n_wanted)])
+    return columns[np.argsort(-scores[columns], kind="stable")]
+
+
+def _beyond_y(calls: np.ndarray, on_x: np.ndarray, autosomal: np.ndarray) -> np.ndarray:
+    """Leave out of X the end that it shares with Y, where animals with one X are heterozygous too."""
+    if not on_x.any():
+        return on_x
+    single = np.flatnonzero(heterozygosity(calls, on_x) < TWO_X * heterozygosity(calls, autosomal))
+    return on_x & (packed.column_counts(calls, len(on_x), single)[:, 1] <= 0.1 * len(single))
