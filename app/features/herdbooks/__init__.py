@@ -1,0 +1,1 @@
+"""Herd books: genotypes, records and pedigrees that grow in batches."""
