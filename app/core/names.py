@@ -65,3 +65,9 @@ def _find(wanted: np.ndarray, names: np.ndarray, salt: np.uint64) -> np.ndarray:
     for i in range(len(wanted)):
         found[i] = slots[_slot(wanted[i], names, slots, salt)]
     return found
+
+
+def grouped(rows: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
+    """Split rows by their labels, lowest label first."""
+    order = np.argsort(labels, kind="stable")
+    return np.split(rows[order], np.flatnonzero(np.diff(labels[order])) + 1) if len(rows) else []

@@ -23,6 +23,7 @@ NOT_CONVERGED = "The sampler of one of this model's learners had not converged. 
 
 def upgrade():
     add_pedigrees()
+    add_herdbooks()
     add_trust()
     add_trust_to_replies()
     rewrite_summaries("models", model_summary)
@@ -43,6 +44,39 @@ def add_pedigrees():
         sa.Column("sha256", sa.Text),
         sa.PrimaryKeyConstraint("id", name="pk_pedigrees"),
     )
+
+
+def add_herdbooks():
+    op.create_table(
+        "herdbooks",
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("created_at", sa.DateTime, nullable=False),
+        sa.Column("record_key", sa.JSON),
+        sa.Column("version", sa.Text, nullable=False),
+        sa.Column("contents", sa.JSON, nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_herdbooks"),
+    )
+    op.create_table(
+        "batches",
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("created_at", sa.DateTime, nullable=False),
+        sa.Column("herdbook", sa.Text, nullable=False),
+        sa.Column("number", sa.BigInteger, nullable=False),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("set_id", sa.Text, nullable=False),
+        sa.Column("set_sha256", sa.Text, nullable=False),
+        sa.Column("withdrawn_at", sa.DateTime),
+        sa.Column("new", sa.BigInteger, nullable=False),
+        sa.Column("changed", sa.BigInteger, nullable=False),
+        sa.Column("unchanged", sa.BigInteger, nullable=False),
+        sa.Column("doubtful", sa.BigInteger, nullable=False),
+        sa.Column("warnings", sa.JSON, nullable=False),
+        sa.Column("findings", sa.JSON, nullable=False),
+        sa.Column("sha256", sa.Text),
+        sa.PrimaryKeyConstraint("id", name="pk_batches"),
+    )
+    op.create_index("ix_batches_herdbook", "batches", ["herdbook"])
 
 
 def add_trust():

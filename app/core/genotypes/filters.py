@@ -46,6 +46,7 @@ def select(joined: Joined, limits: Thresholds) -> Selection:
     genotypes, call_rates = joined.genotypes, joined.call_rates
     coverage = joined.chip_markers.mean(axis=1)[joined.chips]
     animal_tests = {
+        "samples_disagree": (call_rates, np.isin(genotypes.animals, joined.set_aside)),
         "call_rate": (call_rates, (call_rates < limits.min_animal_call_rate) | (call_rates == 0)),
         "coverage": (coverage, coverage < MIN_SHARED),
     }

@@ -16,12 +16,12 @@ from app.core.genotypes.fit import FitCheck
 from app.core.genotypes.marker_names import is_mapped, match_markers, named_after
 from app.core.genotypes.merging import merge_animals
 from app.core.genotypes.packed import MISSING
+from app.core.genotypes.regenotyped import believed, erase_disputed
 from app.core.genotypes.sets import Genotypes, Markers
-from app.core.names import examples, first_occurrences
+from app.core.names import examples, first_occurrences, grouped
 
 MIN_POOL = 30  # Fewer animals give frequencies too rough for a last word on another set.
 MAX_POOL = 2000
-MAX_DISCORDANCE = 0.03  # Between two chips' calls of one animal. Parent and offspring differ at ten times as many.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +33,7 @@ class Joined:
     chips: np.ndarray
     chip_markers: np.ndarray  # (n_chips, n_markers): which of the joined markers each chip has.
     warnings: list[str]
+    set_aside: tuple[str, ...] = ()  # Animals whose samples disagree.
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,39 +72,41 @@ def join(sets: list[Genotypes], *, target: int | None = None, numbers: list[int]
     set_chips = chip_numbers(sets)
     chips = np.repeat(set_chips, n_animals)
     chip_markers = np.array([columns[set_chips.index(chip)] >= 0 for chip in range(max(set_chips) + 1)])
+    return _one_row_each(Joined(genotypes, call_rates, chips, chip_markers, warnings))
+
+
+def _one_row_each(joined: Joined) -> Joined:
+    """Merge each regenotyped animal's samples, in place. It counts as on the chip of the one with most calls."""
+    animals, calls = joined.genotypes.animals, joined.genotypes.calls
+    n_markers = len(joined.genotypes.markers)
     first = first_occurrences(animals)
-    repeated = animals[first != np.arange(len(first))]
-    if len(repeated):
-        sources = np.repeat(numbers, n_animals)
-        best = _best_samples(calls, len(markers), first, chips)
-        genotypes = merge_animals(
-            genotypes,
-            first,
-            lambda row: f"Animal {animals[row]} is in genotype sets {sources[first[row]]} and {sources[row]}",
-        )
-        np.maximum.at(call_rates, first, call_rates.copy())
-        chips = chips[best]
-        warnings.append(f"{len(repeated):,} animals in more than one set were merged: {examples(repeated)}.")
+    repeated = np.flatnonzero(np.bincount(first)[first] > 1)
+    if not len(repeated):
+        return joined
+    call_rates, chips = joined.call_rates.copy(), joined.chips.copy()
+    widths = joined.chip_markers.sum(axis=1)[chips]
+    no_calls = packed.pack(np.full((1, n_markers), MISSING))
+    merged, disputed, set_aside = [], [], []
+    for rows in grouped(repeated, first[repeated]):
+        used = believed(calls[rows], n_markers, call_rates[rows])
+        calls[rows[~used]] = no_calls
+        call_rates[rows[~used]] = 0
+        calls[rows[used]] = erase_disputed(calls[rows[used]], n_markers, widths[rows[used]])
+        chips[rows[0]] = chips[rows[np.argmax(call_rates[rows] * widths[rows])]]
+        call_rates[rows[0]] = call_rates[rows].max()
+        outcome = merged if used.all() else disputed if used.any() else set_aside
+        outcome.append(str(animals[rows[0]]))
+    outcomes = {
+        "in more than one set were merged": merged,
+        "in more than one set have a poor or outvoted sample, which was set aside": disputed,
+        "were set aside, since their samples in different sets disagree": set_aside,
+    }
+    warnings = [f"{len(ids):,} animals {outcome}: {examples(ids)}." for outcome, ids in outcomes.items() if ids]
+    genotypes = merge_animals(joined.genotypes, first, lambda row: f"Animal {animals[row]} is in two genotype sets")
     kept = np.unique(first)
-    return Joined(genotypes, call_rates[kept], chips[kept], chip_markers, warnings)
-
-
-def _best_samples(calls: np.ndarray, n_markers: int, first: np.ndarray, chips: np.ndarray) -> np.ndarray:
-    """Return, for each row, its animal's row with the most calls.
-
-    Two chips always differ at a few calls of one animal. Those calls are erased from the row with fewer.
-    """
-    n_missing = packed.row_counts(calls, n_markers)[:, MISSING]
-    order = np.lexsort((n_missing, first))
-    best = order[np.searchsorted(first[order], first)]
-    for row in np.flatnonzero(chips != chips[best]):
-        own, other = calls[row], calls[best[row]]
-        both_called = (own[0] | ~own[1]) & (other[0] | ~other[1]) & packed.mask(np.ones(n_markers, bool))
-        unequal = ((own[0] ^ other[0]) | (own[1] ^ other[1])) & both_called
-        if np.bitwise_count(unequal).sum() <= MAX_DISCORDANCE * np.bitwise_count(both_called).sum():
-            own[0] &= ~unequal
-            own[1] |= unequal
-    return best
+    return Joined(
+        genotypes, call_rates[kept], chips[kept], joined.chip_markers, joined.warnings + warnings, tuple(set_aside)
+    )
 
 
 def _call_rates(genotypes: Genotypes) -> np.ndarray:
@@ -231,7 +234,7 @@ def _check_parts(parts: list[_Part], markers: Markers) -> list[str]:
 
 def _fit_check(parts: list[_Part], markers: Markers) -> FitCheck:
     calls = np.concatenate([part.calls[:: len(part.calls) // MAX_POOL + 1] for part in parts])
-    frequencies, _ = _frequencies(calls, len(markers))
+    frequencies, _ = frequencies_of(calls, len(markers))
     return FitCheck(markers, Centred(packed.take_rows(calls, np.arange(len(calls))), frequencies))
 
 
@@ -245,7 +248,7 @@ def _judge(part: _Part, fit: FitCheck) -> list[str]:
     with _blaming(part.number):
         verdicts = fit.check(part.calls, part.coding, part.verdicts)
     warnings = _enforce(part, verdicts, len(fit.markers))
-    own, n_calls = _frequencies(part.calls, len(fit.markers))
+    own, n_calls = frequencies_of(part.calls, len(fit.markers))
     mirrored = (n_calls >= 20) & (abs(own - fit.frequencies) > 0.5) & (abs(own + fit.frequencies - 1) < 0.1)
     if mirrored.any():
         warnings.append(
@@ -284,7 +287,7 @@ def _blaming(number: int) -> Iterator[None]:
         raise InputError(f"Genotype set {number} cannot be joined to the others, its reference. {error}") from None
 
 
-def _frequencies(calls: np.ndarray, n_markers: int) -> tuple[np.ndarray, np.ndarray]:
+def frequencies_of(calls: np.ndarray, n_markers: int) -> tuple[np.ndarray, np.ndarray]:
     """Return each marker's allele frequency, and its number of calls."""
     counts = packed.column_counts(calls, n_markers, np.arange(len(calls)))
     n_calls = counts[:, :MISSING].sum(axis=1)

@@ -1,7 +1,5 @@
 """Several samples of one animal: merged where nearly all their calls agree, and otherwise set aside."""
 
-from itertools import combinations
-
 import numpy as np
 
 from app.core.genotypes import packed
@@ -34,12 +32,9 @@ def erase_disputed(calls: np.ndarray, n_markers: int, widths: np.ndarray) -> np.
     """Return one animal's samples without the calls that another disputes, unless that is from a sparser chip."""
     everywhere = packed.mask(np.ones(n_markers, bool))
     disputed = np.zeros((len(calls), calls.shape[2]), np.uint64)
-    for row, other in combinations(range(len(calls)), 2):
-        _, unequal = _overlap(calls[row], calls[other], everywhere)
-        if widths[row] <= widths[other]:
-            disputed[row] |= unequal
-        if widths[other] <= widths[row]:
-            disputed[other] |= unequal
+    for row in range(len(calls)):
+        _, unequal = _overlap(calls[widths >= widths[row]], calls[row], everywhere)
+        disputed[row] = np.bitwise_or.reduce(unequal)
     return np.stack([calls[:, 0] & ~disputed, calls[:, 1] | disputed], axis=1)
 
 

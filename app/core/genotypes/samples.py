@@ -60,11 +60,11 @@ class KnownSamples:
         return Samples(known.animals[rows], self.prints.take(prints), parents, known.sex[rows], known.born[rows])
 
     def recorded(self, animals: np.ndarray, prints: Fingerprints, parents: np.ndarray | None = None) -> Samples:
-        """Put new samples with what is known of their animals. `parents` count for those that are not known."""
+        """Put new samples with what is known of their animals. Stated `parents` come before recorded ones."""
         rows = self.rows_of(animals)
         is_known = rows != UNKNOWN
         recorded = np.where(is_known[:, None], self.population.parent_ids(rows), "")
         if parents is not None:
-            recorded = np.where(recorded == "", parents, recorded)
+            recorded = np.where(parents == "", recorded, parents)
         sex = np.where(is_known, self.population.sex[rows], "")
         return Samples(animals, prints, recorded, sex, np.where(is_known, self.population.born[rows], ""))

@@ -5,6 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from app.core.genotypes import packed
+
 
 @dataclass(frozen=True, eq=False)
 class Markers:
@@ -29,6 +31,12 @@ class Markers:
         parts = (self.names, other.names), (self.chromosomes, other.chromosomes), (self.positions, other.positions)
         return all(a is b or np.array_equal(np.asarray(a), np.asarray(b)) for a, b in parts)
 
+    def same_coding(self, other: "Markers") -> bool:
+        """Say whether both also name and count the same alleles."""
+        if self.alleles.keys() != other.alleles.keys() or not self.same_list(other):
+            return False
+        return all(np.array_equal(pairs, other.alleles[naming]) for naming, pairs in self.alleles.items())
+
     def take(self, index: np.ndarray) -> "Markers":
         return Markers(
             self.names[index],
@@ -49,6 +57,10 @@ class Genotypes:
 
     def parents_or_blanks(self) -> np.ndarray:
         return np.full((len(self.animals), 2), "") if self.parents is None else self.parents
+
+    def take(self, rows: np.ndarray) -> "Genotypes":
+        parents = None if self.parents is None else self.parents[rows]
+        return Genotypes(self.animals[rows], self.markers, packed.take_rows(self.calls, rows), parents)
 
     def to_state(self) -> dict[str, Any]:
         return {**vars(self), "markers": dict(vars(self.markers))}

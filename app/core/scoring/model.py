@@ -7,6 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from app.core.errors import InputError
+from app.core.genotypes.fingerprints import Fingerprinter
+from app.core.genotypes.sample_checks import disproved_parents
+from app.core.genotypes.samples import KnownSamples, Samples
 from app.core.genotypes.sets import Genotypes, Markers
 from app.core.imputation.filling import Phaser, phase_pool
 from app.core.scoring.evaluation import Evaluation
@@ -36,8 +39,26 @@ class Model:
         found = self.scorer.predict(genotypes)
         if self.state.evaluation is None:
             return found
-        gebv, reliability = self.state.evaluation.completed(genotypes, found.gebv, found.reliability)
+        gebv, reliability = self.state.evaluation.completed(self._less_disproved(genotypes), found.gebv, found.reliability)
         return replace(found, gebv=gebv, reliability=reliability)
+
+    @cached_property
+    def checker(self) -> tuple[Fingerprinter, KnownSamples] | None:
+        """What the sample checks need. None for pedigree BLUP, and for a model of format 1."""
+        state = self.state
+        if state.samples is None or state.scorer is None or state.evaluation is None:
+            return None
+        return Fingerprinter(state.samples.markers, state.scorer.chip), state.samples.known(state.evaluation)
+
+    def _less_disproved(self, genotypes: Genotypes) -> Genotypes:
+        """An animal inherits nothing from a stated parent that cannot be its own."""
+        evaluation = self.state.evaluation
+        if genotypes.parents is None or self.checker is None or evaluation is None or evaluation.polygenic is None:
+            return genotypes
+        fingerprinter, known = self.checker
+        unknown = np.full(len(genotypes.animals), "")
+        samples = Samples(genotypes.animals, fingerprinter(genotypes), genotypes.parents, unknown, unknown)
+        return replace(genotypes, parents=np.where(disproved_parents(samples, known), "", genotypes.parents))
 
     @cached_property
     def evaluation(self) -> Evaluation | None:

@@ -13,6 +13,7 @@ from app.core.mixed.herd_reliability import CalfVariances
 from app.core.mixed.reliability import Reliability, reliability_from_state
 from app.core.scoring.evaluation import Evaluation
 from app.core.scoring.imputed_animals import ImputedAnimals
+from app.core.scoring.known import ModelSamples
 
 FORMAT = 2  # Format 1 has no evaluation, and always has markers.
 
@@ -63,6 +64,7 @@ class ModelState:
     held_out: dict[str, np.ndarray]  # `observed`, `predicted` and `fold` from validation.
     scorer: ScorerState | None  # In the file, its fields stand beside these.
     evaluation: Evaluation | None
+    samples: ModelSamples | None = None  # With both a scorer and an evaluation.
 
     def to_plain(self) -> dict[str, Any]:
         plain = {
@@ -71,6 +73,7 @@ class ModelState:
             "measured_gebvs": self.measured_gebvs,
             "held_out": self.held_out,
             "evaluation": self.evaluation and self.evaluation.to_state(),
+            "samples": self.samples and self.samples.to_state(),
         }
         return plain | (self.scorer.to_plain() if self.scorer else {})
 
@@ -80,4 +83,5 @@ class ModelState:
             raise InputError(f"The model has format {plain['format']}, from a newer herdcast; this one reads {FORMAT}.")
         scorer = ScorerState.from_plain(plain) if "markers" in plain else None
         evaluation = Evaluation.from_state(plain["evaluation"]) if plain.get("evaluation") else None
-        return cls(plain["predicts"], plain["measured_gebvs"], plain["held_out"], scorer, evaluation)
+        samples = ModelSamples.from_state(plain["samples"]) if plain.get("samples") else None
+        return cls(plain["predicts"], plain["measured_gebvs"], plain["held_out"], scorer, evaluation, samples)

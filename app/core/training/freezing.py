@@ -6,6 +6,9 @@ import numpy as np
 
 from app.contracts.summaries import Predicts
 from app.core.evaluation.validation import Outcome
+from app.core.genotypes.fingerprints import Fingerprinter, PrintMarkers
+from app.core.names import index_of
+from app.core.scoring.known import ModelSamples
 from app.core.methods.predictor import Predictor
 from app.core.methods.single_step import Fitted, GenomicFit, HerdFit
 from app.core.mixed.animal_model import animal_model
@@ -32,7 +35,19 @@ def freeze(
         assert isinstance(kinship, HerdKinship)
         scorer, evaluation, exact = _of_herd(plan, kinship, fitted)
     measured = np.sort(evaluation.gebv[plan.records.animals])
-    return ModelState(predicts, measured, _held_out(outcomes), scorer, evaluation), exact
+    return ModelState(predicts, measured, _held_out(outcomes), scorer, evaluation, _samples(plan, evaluation)), exact
+
+
+def _samples(plan: Plan, evaluation: Evaluation) -> ModelSamples | None:
+    if plan.panel is None:
+        return None
+    genotypes, rows = plan.panel.genotypes, plan.panel.selection.animals
+    markers = PrintMarkers.chosen_from(genotypes)
+    parents = plan.population.parents[: len(rows)].copy()
+    if plan.pedigree is not None:
+        listed = index_of(genotypes.animals[rows], plan.pedigree.animals)
+        parents[listed >= 0] = evaluation.rows_of(plan.pedigree.parent_ids(listed[listed >= 0]))
+    return ModelSamples(markers, Fingerprinter(markers, None)(genotypes).take(rows), parents)
 
 
 def _of_genotyped(plan: Plan, fitted: GenomicFit) -> tuple[ScorerState | None, Evaluation, bool]:

@@ -178,7 +178,8 @@ def _widths_notice(parts: list[Genotypes], joined: Joined, passed_over: list[int
 
 def _exclusions(selection: Selection) -> list[Notice]:
     notices = []
-    animals, markers = selection.excluded["animals"]["names"], selection.excluded["markers"]
+    left_out, markers = selection.excluded["animals"], selection.excluded["markers"]
+    animals = left_out["names"][left_out["reasons"] != "samples_disagree"]  # Joining has named those.
     if len(animals):
         too_sparse = "coverage" in selection.excluded["animals"]["reasons"]
         cause = (

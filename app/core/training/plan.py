@@ -46,6 +46,7 @@ class Plan:
     better: Better | None
     panel: Panel | None  # None for pedigree BLUP.
     population: Population
+    pedigree: Population | None  # As it was given, before calls disproved any link.
     inbreeding: np.ndarray | None  # None without a pedigree.
     groups: Groups
     base: np.ndarray  # The animals whose mean GEBV is 0.
@@ -141,6 +142,7 @@ def make_plan(
         better=spec.better or cast(Better | None, table.better.get(trait)),
         panel=panel,
         population=population,
+        pedigree=pedigree.population if pedigree else None,
         inbreeding=inbreeding,
         groups=groups,
         base=base_animals(spec, population, records),

@@ -9,9 +9,9 @@ from app.core.errors import InputError
 from app.core.population.checks import check_pedigree
 from app.core.population.pedigree import Pedigree
 from app.core.population.population import UNKNOWN, Population
-from app.core.population.rows import Fault
+from app.core.population.rows import Fault, PedigreeRows
 from app.features.datasets.schemas import PedigreeForm
-from app.features.datasets.service import NamedFiles, add_set
+from app.features.datasets.service import NamedFiles, NewSet, add_set
 from app.features.datasets.tables import PedigreeSet
 from app.formats.pedigrees import read_pedigree
 from app.runtime.store.replies import Idempotency
@@ -21,6 +21,10 @@ from app.runtime.store.store import Store
 def add_pedigree(
     store: Store, files: NamedFiles, form: PedigreeForm, *, idempotency: Idempotency | None = None
 ) -> PedigreeRead:
+    return add_set(store, new_pedigree(store, files, form), PedigreeRead, idempotency)
+
+
+def new_pedigree(store: Store, files: NamedFiles, form: PedigreeForm) -> NewSet:
     if len(files) > 1:
         raise InputError(f"{len(files)} files were sent. Upload one pedigree at a time.")
     name, path = files[0]
@@ -36,7 +40,12 @@ def add_pedigree(
         warnings=read.warnings + [notice.text for notice in checked.notices],
     )
     state = pedigree.to_state() | {"faults": [list(fault) for fault in checked.faults]}
-    return add_set(store, row, state, PedigreeRead, idempotency)
+    return NewSet(row, state | {"rows": dict(vars(read.rows)), "monoecious": form.monoecious})
+
+
+def pedigree_rows(state: dict[str, Any]) -> PedigreeRows:
+    """The rows as they were written, which a herd book needs to tell what is stated from what was inferred."""
+    return PedigreeRows(**state["rows"])
 
 
 def load_pedigree(store: Store, row: PedigreeSet) -> Pedigree:

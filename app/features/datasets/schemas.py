@@ -5,6 +5,9 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from app.formats.genotypes import FORMATS
 
+NAME = re.compile(r"[^\W_][\w.-]{0,63}")  # Of what has its name in its address.
+NAME_RULE = "Use up to 64 letters, digits, dots, hyphens and underscores, starting with a letter or digit"
+
 Name = Annotated[str | None, Field(max_length=200, description="A label of your own.")]
 
 

@@ -1,7 +1,7 @@
 """Storing and loading data sets. `files` are pairs of the user's name for a file and where it lies."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from sqlalchemy.orm import Session
@@ -25,9 +25,20 @@ A = TypeVar("A", bound=DataSetRead)
 NamedFiles = list[tuple[str, Path]]
 
 
+class NewSet(NamedTuple):
+    """A data set that has been read, and what its file is to hold."""
+
+    row: GenotypeSet | PhenotypeSet | PedigreeSet
+    state: dict[str, Any]
+
+
 def add_genotypes(
     store: Store, files: NamedFiles, form: GenotypesForm, *, role: Role, idempotency: Idempotency | None = None
 ) -> GenotypeSetRead:
+    return add_set(store, new_genotypes(store, files, form, role=role), GenotypeSetRead, idempotency)
+
+
+def new_genotypes(store: Store, files: NamedFiles, form: GenotypesForm, *, role: Role) -> NewSet:
     """`role` is that of whoever sent the files."""
     read = read_calls(store, files, form)
     row = GenotypeSet.new(
@@ -38,18 +49,22 @@ def add_genotypes(
         markers=len(read.genotypes.markers),
         warnings=list(read.warnings),
     )
-    return add_set(store, row, read.genotypes.to_state(), GenotypeSetRead, idempotency)
+    return NewSet(row, read.genotypes.to_state())
 
 
 def add_phenotypes(
     store: Store, files: NamedFiles, form: PhenotypesForm, *, idempotency: Idempotency | None = None
 ) -> PhenotypeSetRead:
+    return add_set(store, new_phenotypes(store, files, form), PhenotypeSetRead, idempotency)
+
+
+def new_phenotypes(store: Store, files: NamedFiles, form: PhenotypesForm) -> NewSet:
     if len(files) > 1:
         raise InputError(f"{len(files)} files were sent. Upload one phenotype table at a time.")
     name, path = files[0]
     read = read_phenotypes(name, path, limits=store.settings.limits, **form.model_dump(exclude={"name"}))
     row = _phenotype_set(read.table, name=form.name or name, warnings=list(read.warnings))
-    return add_set(store, row, read.table.to_state(), PhenotypeSetRead, idempotency)
+    return NewSet(row, read.table.to_state())
 
 
 def derive_feed_intake(
@@ -59,7 +74,7 @@ def derive_feed_intake(
     found = residual_feed_intake(load_phenotypes(store, weekly), roles)
     name = f"Residual feed intake from {weekly.name}"
     row = _phenotype_set(found.table, name=name, warnings=list(found.warnings), left_out=found.left_out)
-    return add_set(store, row, found.table.to_state(), PhenotypeSetRead, idempotency)
+    return add_set(store, NewSet(row, found.table.to_state()), PhenotypeSetRead, idempotency)
 
 
 def read_calls(store: Store, files: NamedFiles, form: CallsForm) -> GenotypeFile:
@@ -87,12 +102,10 @@ def _phenotype_set(table: Table, **values: Any) -> PhenotypeSet:
 
 def add_set(
     store: Store,
-    row: GenotypeSet | PhenotypeSet | PedigreeSet,
-    state: dict[str, Any],
-    answer: type[A],
-    idempotency: Idempotency | None,
+    new: NewSet, answer: type[A], idempotency: Idempotency | None
 ) -> A:
     """Writing the file is slow, so it comes before the transaction that names it and adds the row."""
+    row, state = new
     with store.files.scratch() as scratch:
         draft = write_state(state, scratch / "state")
 

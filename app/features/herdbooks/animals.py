@@ -98,7 +98,10 @@ def doubts(ledger: Ledger, row: int) -> list[Finding]:
 
 
 def all_doubts(store: Store, name: str) -> list[Finding]:
-    ledger = load_ledger(store, name)
+    return current_doubts(load_ledger(store, name))
+
+
+def current_doubts(ledger: Ledger) -> list[Finding]:
     known = ledger.known
     found = check_samples(known.take(known.standing[known.standing >= 0]), known, search=False)
     return found + _set_aside(ledger, np.flatnonzero(known.standing < 0))

@@ -16,9 +16,9 @@ from app.core.genotypes.marker_names import match_markers, named_after
 from app.core.genotypes.regenotyped import MIN_CALL_RATE
 from app.core.genotypes.sample_checks import check_samples
 from app.core.genotypes.sets import Genotypes
-from app.core.names import examples
+from app.core.names import grouped, examples
 from app.features.herdbooks.arrival import Arrival
-from app.features.herdbooks.ledger import BatchSamples, Ledger, grouped
+from app.features.herdbooks.ledger import BatchSamples, Ledger
 from app.features.herdbooks.standard import Standard
 from app.features.herdbooks.tables import Batch
 
@@ -112,7 +112,7 @@ def _with_new_standard(
     standard = Standard.chosen(new, map(load, earlier), ledger.standard)
     prints = {batch.id: standard.fingerprinter(load(batch)) for batch in earlier}
     samples = replace(ledger.samples, prints=Fingerprints.joined([Fingerprints.blank(0), *prints.values()]))
-    return replace(ledger, standard=standard, samples=samples.judged_again()), prints
+    return replace(ledger, standard=standard, samples=samples.judged(samples.owners)), prints
 
 
 def _regenotyped(ledger: Ledger, n_before: int) -> tuple[int, list[Finding], list[Finding]]:

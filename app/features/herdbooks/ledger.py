@@ -10,6 +10,7 @@ import numpy as np
 from app.core.genotypes.fingerprints import WIDTH, Fingerprints
 from app.core.genotypes.regenotyped import believed
 from app.core.genotypes.samples import KnownSamples
+from app.core.names import grouped
 from app.core.phenotypes.batches import column_names, take_rows
 from app.core.phenotypes.table import Table
 from app.core.population.register import Register
@@ -57,10 +58,15 @@ class SampleList:
         widths = np.concatenate([self.widths, *(part.widths for part in parts.values())])
         prints = Fingerprints.joined([self.prints, *(part.prints for part in parts.values())])
         used = np.r_[self.used, np.ones(len(added), bool)]
-        repeated = np.flatnonzero(np.isin(owners, added[np.bincount(owners)[added] > 1]))
-        for rows in grouped(repeated, owners[repeated]):
-            used[rows] = believed(prints.calls[rows], WIDTH, call_rates[rows])
-        return SampleList(owners, batches, call_rates, widths, used, prints)
+        return SampleList(owners, batches, call_rates, widths, used, prints).judged(added)
+
+    def judged(self, animals: np.ndarray) -> "SampleList":
+        """Decide anew which of these animals' samples are used."""
+        used = self.used.copy()
+        repeated = np.flatnonzero(np.isin(self.owners, animals[np.bincount(self.owners)[animals] > 1]))
+        for rows in grouped(repeated, self.owners[repeated]):
+            used[rows] = believed(self.prints.calls[rows], WIDTH, self.call_rates[rows])
+        return replace(self, used=used)
 
     def standing(self, n_animals: int) -> np.ndarray:
         """Return for each animal its sample with most calls among those in use, or −1."""
@@ -137,7 +143,3 @@ class Ledger:
         }
 
 
-def grouped(rows: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
-    """Split rows by their labels, lowest label first."""
-    order = np.argsort(labels, kind="stable")
-    return np.split(rows[order], np.flatnonzero(np.diff(labels[order])) + 1) if len(rows) else []

@@ -8,7 +8,7 @@ from app.contracts.errors import BusyError, ConflictError
 from app.contracts.herdbooks import Retraining
 from app.contracts.jobs import Accepted
 from app.core.errors import InputError
-from app.features.herdbooks.loading import find_book
+from app.features.herdbooks.service import read_herdbook
 from app.features.models.schemas import ModelCreate
 from app.features.models.service import train_model
 from app.features.models.tables import ModelRow
@@ -18,7 +18,6 @@ from app.runtime.store import rows
 from app.runtime.store.replies import Idempotency
 from app.runtime.store.store import Store
 
-SNAPSHOT_FIELDS = ("batches", "genotypes", "record_key")
 
 
 def retrain(queue: Queue, release: str, *, idempotency: Idempotency | None = None) -> Accepted:
@@ -28,14 +27,17 @@ def retrain(queue: Queue, release: str, *, idempotency: Idempotency | None = Non
             f"The model of {release!r} was trained on data sets, which never change. Add them to a herd book, train "
             "on that, and release the new model; from then on it can be retrained."
         )
-    request = {name: value for name, value in model.request.items() if name not in SNAPSHOT_FIELDS}
+    request = model.request | {"batches": None, "genotypes": [], "record_key": None}
     return train_model(queue, ModelCreate.model_validate(request), idempotency=idempotency)
 
 
 def retrain_all(queue: Queue, herdbook: str, *, idempotency: Idempotency | None = None) -> list[Retraining]:
     """Retrain every release of a herd book. One that is refused does not stop the others."""
     started: list[Retraining] = []
-    for release in releases_of(queue.store, herdbook):
+    read_herdbook(queue.store, herdbook)
+    for release, model in released_models(queue.store).items():
+        if model.request.get("herdbook") != herdbook:
+            continue
         own = idempotency and replace(idempotency, key=f"{idempotency.key} {release}")
         try:
             accepted = retrain(queue, release, idempotency=own)
@@ -45,10 +47,8 @@ def retrain_all(queue: Queue, herdbook: str, *, idempotency: Idempotency | None 
     return started
 
 
-def releases_of(store: Store, herdbook: str) -> dict[str, ModelRow]:
-    """The releases whose models were trained on a herd book, in order of name."""
+def released_models(store: Store) -> dict[str, ModelRow]:
+    """Each release's model, in order of name."""
     with store.read() as db:
-        find_book(db, herdbook)
         releases = db.scalars(select(Release).order_by(Release.id)).all()
-        models = {release.id: rows.get(db, ModelRow, release.model) for release in releases}
-    return {name: model for name, model in models.items() if model.request.get("herdbook") == herdbook}
+        return {release.id: rows.get(db, ModelRow, release.model) for release in releases}

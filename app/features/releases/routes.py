@@ -3,6 +3,10 @@ from fastapi import APIRouter
 from app.contracts.answers import Page
 from app.contracts.releases import ReleaseRead
 from app.features.releases import service
+from app.contracts.jobs import Accepted
+from app.runtime.http.lanes import IN_LARGE_LANE
+from app.runtime.jobs.routes import QueueDep
+from app.features.releases.retraining import retrain
 from app.features.releases.schemas import ReleaseSet, Rollback
 from app.features.releases.tables import Release
 from app.runtime.http.deps import CallerDep, RoleDep, StoreDep
@@ -37,6 +41,15 @@ def roll_back_release(
     """Point the release at the model before. Each further rollback goes one further back."""
     force = body is not None and body.force
     return service.roll_back(store, name, key_id=caller.key_id, force=force, idempotency=idempotency)
+
+
+@router.post("/{name}/retrain", status_code=202, dependencies=[IN_LARGE_LANE])
+def retrain_release(name: str, queue: QueueDep, idempotency: IdempotencyDep) -> Accepted:
+    """Train the released model's request on its herd book as it is now. The release does not move.
+
+    Then compare the two with `POST /v1/comparisons`.
+    """
+    return retrain(queue, name, idempotency=idempotency)
 
 
 @router.delete("/{name}", status_code=204)

@@ -1,6 +1,5 @@
 """Switching releases. A model is loaded and tried before the name moves, so predictions never meet a broken one."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from app.contracts.summaries import ModelSummary
 from app.core.errors import InputError
 from app.core.genotypes import packed
 from app.core.genotypes.sets import Genotypes
+from app.features.datasets.schemas import NAME, NAME_RULE
 from app.features.models.notices import summary_for
 from app.features.models.service import LoadedModel, load_model
 from app.features.models.tables import ModelRow
@@ -25,7 +25,6 @@ from app.runtime.store.rows import named_in_request
 from app.runtime.store.store import Store
 from app.runtime.store.tables import now
 
-NAME = re.compile(r"[^\W_][\w.-]{0,63}")
 ID_PREFIXES = ("mod_", "stu_")  # Wherever a release is asked for, these mean a model or a study.
 N_PROBES = 4
 
@@ -48,8 +47,7 @@ def load_named(store: Store, name: str) -> LoadedModel:
 def set_release(store: Store, name: str, model_id: str, *, key_id: str, force: bool = False) -> ReleaseRead:
     if not NAME.fullmatch(name) or name.startswith(ID_PREFIXES):
         raise InputError(
-            f"{name[:80]!r} cannot name a release. Use up to 64 letters, digits, dots, hyphens and underscores, "
-            f"starting with a letter or digit, but not with {' or '.join(ID_PREFIXES)}."
+            f"{name[:80]!r} cannot name a release. {NAME_RULE}, but not with {' or '.join(ID_PREFIXES)}."
         )
     with store.read() as db:
         row = named_in_request(db, ModelRow, model_id)

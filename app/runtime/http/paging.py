@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Annotated, TypeVar
 
 from fastapi import Depends, Query
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from app.contracts.answers import Page
 from app.runtime.http.deps import StoreDep
@@ -25,8 +25,10 @@ class Pager:
         self.limit = limit
         self.cursor = cursor
 
-    def page(self, table: type[R], describe: Callable[[R], T]) -> Page[T]:
+    def page(self, table: type[R], describe: Callable[[R], T], *, where: ColumnElement[bool] | None = None) -> Page[T]:
         query = select(table).order_by(table.id.desc()).limit(self.limit + 1)
+        if where is not None:
+            query = query.where(where)
         if self.cursor:
             query = query.where(table.id < self.cursor)
         with self.store.read() as db:

@@ -118,6 +118,15 @@ class Files:
         self.checked(row)  # Damage is reported now, and not left for the next start to find.
         return self._load(row, build)[0]
 
+    def read(self, row: FileResource) -> tuple[dict[str, Any], int]:
+        """Return the state in the row's file, and the file's size, leaving the cache as it is."""
+        file = self.checked(row)
+        try:
+            with unchanged(file):
+                return read_state(file.path), file.path.stat().st_size
+        except FileChangedError:
+            raise self._damaged(row) from None
+
     def unload(self, path: Path) -> None:
         with self._turn:
             for key in [key for key in self._loaded if key[0] == path]:
@@ -173,13 +182,7 @@ class Files:
 
     def _read(self, row: FileResource, build: Callable[[dict[str, Any]], T]) -> tuple[T, float]:
         """The value, and its weight in the cache: a small file weighs a fixed share, and a huge one fits alone."""
-        file = self.checked(row)
-        try:
-            with unchanged(file):
-                n_bytes = file.path.stat().st_size
-                state = read_state(file.path)
-        except FileChangedError:
-            raise self._damaged(row) from None
+        state, n_bytes = self.read(row)
         room = self._loaded.maxsize
         return build(state), min(max(n_bytes, room // MAX_CACHED_FILES), room)
 
