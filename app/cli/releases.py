@@ -19,7 +19,7 @@ from app.cli.options import (
 from app.cli.terminal import say, warn
 
 if TYPE_CHECKING:
-    from app.contracts.releases import ReleaseRead
+    from app.contracts.releases import Comparison, ReleaseRead
 
 Either = Annotated[str, typer.Argument(help="A release's name, or a model's ID.")]
 Name = Annotated[str, typer.Argument(help="The release's name.")]
@@ -28,17 +28,25 @@ Name = Annotated[str, typer.Argument(help="The release's name.")]
 def compare(
     old: Either,
     new: Either,
-    genotypes: Annotated[str, typer.Option(help="The stored set to score, by name or ID; best the candidates.")],
+    genotypes: Annotated[
+        str | None, typer.Option(help="A stored set to score, by name or ID.", show_default="the herd book's youngest")
+    ] = None,
+    herdbook: Annotated[str | None, typer.Option(help="Score its youngest.", show_default="the new model's")] = None,
     better: Better = None,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
     """Show what a switch from one model to another would change."""
     with connected(url) as client:
-        found = client.compare(old, new, find(client, "genotypes", genotypes)["id"], better=better)
+        stored = find(client, "genotypes", genotypes)["id"] if genotypes else None
+        found = client.compare(old, new, stored, herdbook=herdbook, better=better)
     warn(found["warnings"])
     if as_json:
         return terminal.print_json(found)
+    show_comparison(found)
+
+
+def show_comparison(found: "Comparison") -> None:
     terminal.print_table([{"": "old", **found["old"]}, {"": "new", **found["new"]}], ["", *found["old"]])
     typer.echo(
         f"\nOn {found['animals']:,} animals ({len(found['rejected']):,} not scored), the ranks correlate at "

@@ -23,6 +23,7 @@ from app.contracts.errors import ServiceError
 
 if TYPE_CHECKING:
     from app.client import Client
+    from app.contracts.jobs import Accepted
     from app.contracts.models import ModelRead
 
 
@@ -31,6 +32,7 @@ def train(
     genotypes: Annotated[
         list[str] | None, typer.Argument(help="Genotype sets, by ID or by name (the newest). None for pedigree BLUP.")
     ] = None,
+    herdbook: Annotated[str | None, typer.Option(help="Train on this herd book, in place of sets.")] = None,
     phenotypes: Annotated[
         str | None, typer.Option(help="By ID or name.", show_default="the genotypes' name, or the pedigree's")
     ] = None,
@@ -69,6 +71,8 @@ def train(
     """Train and validate a model, and print its ID. Ctrl-C cancels the job."""
     if pedigree and no_pedigree:
         raise typer.BadParameter("Give --pedigree or --no-pedigree, not both.")
+    if herdbook and (genotypes or phenotypes or pedigree or no_pedigree):
+        raise typer.BadParameter("--herdbook stands in place of genotypes, --phenotypes and --pedigree.")
     fields = {
         "trait": trait,
         "better": better,
@@ -92,22 +96,13 @@ def train(
     with connected(url) as client:
         if variances_of:
             fields["variances"] = _variances_of(client, variances_of)
-        sets = [find_for_training(client, given) for given in genotypes or []]
-        family = find(client, "pedigrees", pedigree) if pedigree else None
-        records = find(client, "phenotypes", phenotypes or _name_of_records(sets, family))
-        if family is None and not no_pedigree:
-            family = _pedigree_named_as(client, [*(found for found in sets[:1] if found["trusted"]), records])
-        data = {"genotypes": [found["id"] for found in sets], "phenotypes": records["id"]}
-        accepted = client.start("models", **data, pedigree=family and family["id"], **fields)
-        used = ", ".join(f"{found['id']} of {found['created_at'][:10]}" for found in (*sets, records, family) if found)
+        if herdbook:
+            data, used = {"herdbook": herdbook}, f"the herd book {herdbook}"
+        else:
+            data, used = _data_sets(client, genotypes or [], phenotypes, pedigree, no_pedigree=no_pedigree)
+        accepted = client.start("models", **data, **fields)
         say(f"Training {accepted['id']} on {used}.")
-        try:
-            with terminal.progress_bar() as bar:
-                client.wait(accepted["job_id"], bar)
-        except KeyboardInterrupt:
-            say(f"The job {accepted['job_id']} is {client.cancel(accepted['job_id'])['status']}.")
-            raise
-        model = client.model(accepted["id"])
+        model = wait_for(client, accepted)
         describe_model(model, client.url)
         terminal.print_answer(model, as_json, model["id"])
         if release:
@@ -116,12 +111,37 @@ def train(
             say(f"Released as {release}.")
 
 
+def wait_for(client: "Client", accepted: "Accepted") -> "ModelRead":
+    """Ctrl-C cancels the job."""
+    try:
+        with terminal.progress_bar() as bar:
+            client.wait(accepted["job_id"], bar)
+    except KeyboardInterrupt:
+        say(f"The job {accepted['job_id']} is {client.cancel(accepted['job_id'])['status']}.")
+        raise
+    return client.model(accepted["id"])
+
+
+def _data_sets(
+    client: "Client", genotypes: list[str], phenotypes: str | None, pedigree: str | None, *, no_pedigree: bool
+) -> tuple[dict[str, Any], str]:
+    """Return the request's fields, and words for the sets that the names stood for."""
+    sets = [find_for_training(client, given) for given in genotypes]
+    family = find(client, "pedigrees", pedigree) if pedigree else None
+    records = find(client, "phenotypes", phenotypes or _name_of_records(sets, family))
+    if family is None and not no_pedigree:
+        family = _pedigree_named_as(client, [*(found for found in sets[:1] if found["trusted"]), records])
+    data = {"genotypes": [found["id"] for found in sets], "phenotypes": records["id"]}
+    used = ", ".join(f"{found['id']} of {found['created_at'][:10]}" for found in (*sets, records, family) if found)
+    return data | {"pedigree": family and family["id"]}, used
+
+
 def _name_of_records(sets: list[dict[str, Any]], pedigree: dict[str, Any] | None) -> str:
     if sets and not sets[0]["trusted"]:  # Or whoever named that set would choose the records.
         raise typer.BadParameter(f"Give --phenotypes, since a predict key may have named {sets[0]['id']}.")
     named = sets[0] if sets else pedigree
     if named is None:
-        raise typer.BadParameter("Name the genotypes to train on, or a --pedigree, or both.")
+        raise typer.BadParameter("Name a --herdbook to train on; or genotypes, or a --pedigree, or both.")
     return str(named["name"])
 
 

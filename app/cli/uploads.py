@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from app.cli import terminal
+from app.cli.herdbooks import describe_batch
 from app.cli.options import (
     AsJson,
     Format,
@@ -23,12 +24,19 @@ from app.cli.terminal import say, warn
 
 if TYPE_CHECKING:
     from app.contracts.datasets import PedigreeRead, PhenotypeSetRead
+    from app.client import Client
+    from app.contracts.herdbooks import BatchKind
+
+Sent = dict["BatchKind", tuple[list[Path], dict[str, Any]]]  # Each kind's files, if any, and its fields.
+
+LABELS = {"genotypes": "genotypes", "phenotypes": "phenotypes", "pedigrees": "pedigree"}  # In the order printed.
 
 
 def upload(
     files: GenotypeFiles = None,
     phenotypes: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A table of records.")] = None,
     pedigree: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="Animals, sires and dams.")] = None,
+    herdbook: Annotated[str | None, typer.Option(help="Add the files to this herd book, each as a batch.")] = None,
     name: Annotated[str | None, typer.Option(help="For all the sets.", show_default="the first file's stem")] = None,
     format: Format = None,
     missing: Missing = None,
@@ -51,12 +59,10 @@ def upload(
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
-    """Store genotypes, records and a pedigree, or some of them, under one name, and print their IDs."""
+    """Store genotypes, records and a pedigree, or some of them, in a herd book or under one name, and print their IDs."""
     first = files[0] if files else phenotypes or pedigree
     if first is None:
         raise typer.BadParameter("Give genotype files, --phenotypes or --pedigree.")
-    name = name or first.name.partition(".")[0] or first.name
-    answer: dict[str, Any] = {}
     if not files and (missing or format):
         raise typer.BadParameter("--missing and --format are for genotypes. Use --missing-record or --missing-parent.")
     if not phenotypes:
@@ -76,22 +82,49 @@ def upload(
     if not files and not phenotypes:  # The plain options can only be meant for the pedigree.
         pedigree_fields = {option: value or fields[option] for option, value in pedigree_fields.items()}
     pedigree_fields |= {"missing": missing_parent, "day_first": day_first, "monoecious": monoecious}
+    # Small files go first, so that their refusal need not wait; and samples are checked against the pedigree.
+    sent: Sent = {
+        "pedigrees": ([pedigree] if pedigree else [], pedigree_fields),
+        "phenotypes": ([phenotypes] if phenotypes else [], fields | {"missing": missing_record}),
+        "genotypes": (files or [], {"format": format, "missing": missing, "id_column": genotype_id_column}),
+    }
     with connected(url) as client:
-        if phenotypes:  # First, since a refusal of the small file should not wait for the large one.
-            answer["phenotypes"] = client.upload_phenotypes(phenotypes, name=name, missing=missing_record, **fields)
-            _describe_records(answer["phenotypes"])
-        if pedigree:
-            answer["pedigree"] = client.upload_pedigree(pedigree, name=name, **pedigree_fields)
-            _describe_pedigree(answer["pedigree"])
+        if herdbook:
+            stored = _append(client, herdbook, sent, name)
+        else:
+            stored = _store(client, sent, name or first.name.partition(".")[0] or first.name)
+    answer = {label: stored[kind] for kind, label in LABELS.items() if kind in stored}
+    terminal.print_answer(answer, as_json, "\n".join(item["id"] for item in answer.values()))
+
+
+def _append(client: "Client", herdbook: str, sent: Sent, name: str | None) -> dict[str, Any]:
+    client.herdbook(herdbook)  # A wrong name should not wait for a large file.
+    batches: dict[str, Any] = {}
+    for kind, (files, fields) in sent.items():
         if files:
             with terminal.progress_bar() as bar:
-                stored = client.upload_genotypes(
-                    files, name=name, format=format, missing=missing, id_column=genotype_id_column, progress=bar
-                )
-            say(f"Stored genotypes {name!r}: {stored['animals']:,} animals, {stored['markers']:,} markers.")
-            warn(stored["warnings"])
-            answer = {"genotypes": stored} | answer
-    terminal.print_answer(answer, as_json, "\n".join(stored["id"] for stored in answer.values()))
+                batches[kind] = client.append(herdbook, kind, files, name=name, progress=bar, **fields)
+            describe_batch(batches[kind])
+    return batches
+
+
+def _store(client: "Client", sent: Sent, name: str) -> dict[str, Any]:
+    stored: dict[str, Any] = {}
+    files, fields = sent["phenotypes"]
+    if files:
+        stored["phenotypes"] = client.upload_phenotypes(files[0], name=name, **fields)
+        _describe_records(stored["phenotypes"])
+    files, fields = sent["pedigrees"]
+    if files:
+        stored["pedigrees"] = client.upload_pedigree(files[0], name=name, **fields)
+        _describe_pedigree(stored["pedigrees"])
+    files, fields = sent["genotypes"]
+    if files:
+        with terminal.progress_bar() as bar:
+            stored["genotypes"] = calls = client.upload_genotypes(files, name=name, progress=bar, **fields)
+        say(f"Stored genotypes {name!r}: {calls['animals']:,} animals, {calls['markers']:,} markers.")
+        warn(calls["warnings"])
+    return stored
 
 
 def feed_intake(

@@ -14,6 +14,7 @@ from app.features.herdbooks.loading import load_ledger
 from app.runtime.store.store import Store
 
 N_PROGENY = 100
+FEW_CANDIDATES = 100
 
 
 def find_animal(ledger: Ledger, name: str, animal: str) -> int:
@@ -95,6 +96,20 @@ def doubts(ledger: Ledger, row: int) -> list[Finding]:
     together = check_samples(known.take(mates), known, search=False)
     found = [item for item in together if item["animal_id"] == alone.animals[0]]
     return found + [item for item in check_samples(alone, known, search=True) if found and item not in found]
+
+
+def youngest(ledger: Ledger, n_animals: int) -> np.ndarray:
+    """Return the candidates for selection: the genotyped, if any are, by birth and then by arrival.
+
+    They are at most a third of a large herd, whose trend would make any two models agree.
+    """
+    rows = np.flatnonzero(ledger.known.standing >= 0)
+    if not len(rows):
+        rows = np.arange(len(ledger.register))
+    born = ledger.register.population.born[rows]
+    born = np.where(born == "", "0000" if (born != "").mean() > 0.5 else "9999", born)
+    rows = rows[np.lexsort((ledger.known.standing[rows], born))]
+    return rows[-min(n_animals, max(len(rows) // 3, FEW_CANDIDATES)) :]
 
 
 def all_doubts(store: Store, name: str) -> list[Finding]:

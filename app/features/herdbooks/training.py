@@ -61,9 +61,10 @@ def sharing_markers(sets: Iterable[Genotypes]) -> list[Genotypes]:
     return shared
 
 
-def merged_pedigree(states: dict[str, dict[str, Any]]) -> CheckedPedigree:
-    """`states` are those of pedigree sets, oldest first, by what messages are to call them."""
-    register = Register.empty().with_pedigrees([(name, pedigree_rows(state)) for name, state in states.items()])
-    stated = [state["monoecious"] for state in states.values() if state["monoecious"] is not None]
+def merged_pedigree(states: list[dict[str, Any]]) -> CheckedPedigree:
+    """`states` are those of pedigree sets, oldest first."""
+    named = [(f"pedigree batch {k}", pedigree_rows(state)) for k, state in enumerate(states, 1)]
+    register = Register.empty().with_pedigrees(named)
+    stated = [state["monoecious"] for state in states if state["monoecious"] is not None]
     by_id = np.argsort(register.population.animals)  # So that which link of a loop is cut does not depend on batches.
     return check_pedigree(register.pedigree_rows(by_id), monoecious=stated[-1] if stated else None)
