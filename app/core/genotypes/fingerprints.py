@@ -1,6 +1,6 @@
-"""A sample's fingerprint: its calls at up to 1,024 informative autosomal markers, and the sex that its X shows.
+"""A sample's fingerprint: its calls at up to 1,024 informative autosomal markers and 256 on X, and the sex that those show.
 
-That is enough to tell an animal's parents and its other samples from all other animals, at 256 bytes an animal.
+That is enough to tell an animal's parents and its other samples from all other animals, at 320 bytes an animal.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from app.core.genotypes.packed import MISSING
 from app.core.genotypes.sets import Genotypes, Markers
 
 WIDTH = 1024
-N_ON_X = 512
+N_ON_X = 256
 N_SAMPLED = 1000  # Animals that markers are chosen on.
 MIN_SHARED = 300  # Markers are not narrowed to those of a chip that would leave fewer.
 # Heterozygosity on X, as a share of that on the autosomes. Between the two, the sex is left open.
@@ -64,24 +64,26 @@ class Fingerprints(NamedTuple):
     """One row a sample. `calls` are packed, WIDTH wide, and `sex` is "" where X does not tell."""
 
     calls: np.ndarray
+    on_x: np.ndarray  # Packed too, with no-calls up to N_ON_X and no padding beyond.
     sex: np.ndarray
 
     @classmethod
     def blank(cls, n_samples: int) -> Self:
-        return cls(packed.pack(np.full((1, WIDTH), MISSING)).repeat(n_samples, axis=0), np.full(n_samples, ""))
+        calls = packed.pack(np.full((1, WIDTH), MISSING)).repeat(n_samples, axis=0)
+        return cls(calls, calls[:, :, : N_ON_X // 64].copy(), np.full(n_samples, ""))
 
     @classmethod
     def joined(cls, parts: Sequence["Fingerprints"]) -> Self:
-        return cls(np.concatenate([part.calls for part in parts]), np.concatenate([part.sex for part in parts]))
+        return cls(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
     def take(self, rows: np.ndarray) -> "Fingerprints":
-        return Fingerprints(self.calls[rows], self.sex[rows])
+        return Fingerprints(self.calls[rows], self.on_x[rows], self.sex[rows])
 
     def without(self, rows: np.ndarray) -> "Fingerprints":
         """Blank some samples, which then take no part in any check."""
-        calls, sex = self.calls.copy(), self.sex.copy()
-        calls[rows], sex[rows] = Fingerprints.blank(1)
-        return Fingerprints(calls, sex)
+        calls, on_x, sex = (array.copy() for array in self)
+        calls[rows], on_x[rows], sex[rows] = Fingerprints.blank(1)
+        return Fingerprints(calls, on_x, sex)
 
 
 class _Match(NamedTuple):
@@ -103,14 +105,9 @@ class Fingerprinter:
         if not len(autosomal):
             return Fingerprints.blank(len(genotypes.animals))
         match = self._match(genotypes.markers)
-        calls, _ = recode(genotypes.calls, match.autosomal, self.coding(genotypes))
-        everyone = np.arange(len(calls))
-        columns = np.arange(WIDTH)
-        calls = packed.take(calls, everyone, np.where(columns < len(autosomal), columns, -1))
-        return Fingerprints(calls, self._sexes(calls, packed.take(genotypes.calls, everyone, match.on_x)))
-
-    def coding(self, genotypes: Genotypes) -> Coding:
-        return Coding.between(genotypes.markers, self.markers.autosomal)
+        calls = _calls_at(genotypes, autosomal, match.autosomal, WIDTH)
+        on_x = _calls_at(genotypes, self.markers.on_x, match.on_x, N_ON_X)
+        return Fingerprints(calls, on_x, self._sexes(calls, on_x))
 
     def n_found(self, markers: Markers) -> int:
         """How many of the autosomal markers a file has."""
@@ -128,18 +125,32 @@ class Fingerprinter:
         return match
 
     def _sexes(self, autosomal: np.ndarray, on_x: np.ndarray) -> np.ndarray:
-        n_markers = len(self.markers.on_x)
-        if not n_markers:
-            return np.full(len(autosomal), "")
-        counts = packed.row_counts(on_x, n_markers)
-        usual = np.nan_to_num(heterozygosity(autosomal, np.ones(WIDTH, bool)))
-        expected = usual * (n_markers - counts[:, MISSING])
+        n_heterozygous, n_called = heterozygotes(on_x)
+        on_autosomes = heterozygotes(autosomal)
+        usual = on_autosomes[0] / on_autosomes[1].clip(1)
+        expected = usual * n_called
         tells = (expected >= MIN_HETEROZYGOTES) & (usual > 0.1)  # An inbred line has no heterozygotes anywhere.
         single = self.markers.single_x_sex
         double = "F" if single == "M" else "M"
-        has_one = tells & (counts[:, 1] < ONE_X * expected)
-        has_two = tells & (counts[:, 1] > TWO_X * expected)
+        has_one = tells & (n_heterozygous < ONE_X * expected)
+        has_two = tells & (n_heterozygous > TWO_X * expected)
         return np.select([has_one, has_two], [single, double], "")
+
+
+def heterozygotes(calls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's number of heterozygous calls, and of all calls."""
+    n_heterozygous = np.bitwise_count(~(calls[:, 0] | calls[:, 1])).sum(axis=1, dtype=np.int64)
+    return n_heterozygous, n_heterozygous + np.bitwise_count(calls[:, 0]).sum(axis=1, dtype=np.int64)
+
+
+def _calls_at(genotypes: Genotypes, markers: Markers, columns: np.ndarray, width: int) -> np.ndarray:
+    """Return the calls at `columns`, counting the alleles of `markers`, and no-calls from there to `width`."""
+    calls = genotypes.calls
+    places = np.full(width, -1)
+    if (columns >= 0).any():
+        calls, _ = recode(calls, columns, Coding.between(genotypes.markers, markers))
+        places[: len(markers)] = np.arange(len(markers))
+    return np.ascontiguousarray(packed.take(calls, np.arange(len(calls)), places)[:, :, : width // 64])
 
 
 def _information(counts: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from app.contracts import samples as codes
 from app.contracts.samples import Finding, finding
 from app.core.genotypes import kin
 from app.core.genotypes.duplicates import CONCORDANCE, duplicate_pairs
-from app.core.genotypes.fingerprints import WIDTH
+from app.core.genotypes.fingerprints import ONE_X, WIDTH, heterozygotes
 from app.core.genotypes.samples import KnownSamples, Samples
 from app.core.names import examples, index_of
 from app.core.population.rows import PARENTS
@@ -17,6 +17,7 @@ from app.core.population.rows import PARENTS
 MAX_PAIRS = 2 * 10**9  # That are searched for one batch.
 MAX_SUSPECTS = 1000  # Among which swaps are sought.
 MAX_NAMED = 5
+MIN_ON_X = 25
 SEXES = {"M": "male", "F": "female"}
 SEX_OF_PARENT = ("M", "F")
 NO_SAMPLE = -1
@@ -56,6 +57,7 @@ class _Checks:
         self.checked = self.shared >= kin.MIN_TO_DISPROVE
         self.disproved = self.checked & (self.opposite > allowed)
         self.wrong_sex = _differ(samples.prints.sex, samples.sex)
+        self.wrong_sex[self._inbred_on_x(np.flatnonzero(self.wrong_sex))] = False
         shared, _, unequal, _ = self._compare(own, self.earlier)
         self.has_earlier = shared >= kin.MIN_TO_DISPROVE
         self.unlike_earlier = self.has_earlier & ~_same_animal(shared, unequal)
@@ -177,6 +179,18 @@ class _Checks:
                 found.append(finding(animal, codes.PARENT_FOUND, text, names[:MAX_NAMED]))
         return found
 
+    def _inbred_on_x(self, rows: np.ndarray) -> np.ndarray:
+        """Return those whose one X is their sire's, which makes it two copies: a son's X is his dam's.
+
+        In birds it is the dam who has one copy.
+        """
+        on_x = self.everyone.prints.on_x
+        parents = self.parents[rows, np.where(self.samples.prints.sex[rows] == "M", 0, 1)]
+        rows, parents = rows[parents != NO_SAMPLE], parents[parents != NO_SAMPLE]
+        shared, opposite, _, allowed = kin.compare(on_x, rows, parents)
+        n_heterozygous, n_called = heterozygotes(on_x[rows])
+        return rows[(n_heterozygous < ONE_X * n_called / 2) & (shared >= MIN_ON_X) & (opposite <= allowed)]
+
     def _compare(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """As `kin.compare`, for rows that broadcast. All is 0 where the second is NO_SAMPLE."""
         first, second = np.broadcast_arrays(first, second)
@@ -195,8 +209,7 @@ def _same_animal(shared: np.ndarray, unequal: np.ndarray) -> np.ndarray:
 
 
 def _has_calls(samples: Samples) -> np.ndarray:
-    calls = samples.prints.calls
-    return np.bitwise_count(calls[:, 0] | ~calls[:, 1]).sum(axis=1) >= kin.MIN_TO_DISPROVE
+    return heterozygotes(samples.prints.calls)[1] >= kin.MIN_TO_DISPROVE
 
 
 def _born_before(born: np.ndarray, other: np.ndarray, *, or_with: bool) -> np.ndarray:
