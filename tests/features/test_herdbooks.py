@@ -294,7 +294,7 @@ def test_predictions_flag_swaps_and_show_a_predict_key_no_other_animal(stocked, 
     (alone,) = ok(stocked.post(path, files=data.plink(mixed.take(pair[:1]))))["predictions"]
     assert alone["gebv"] == pytest.approx(answer["predictions"][pair[0]]["gebv"]) and "parent_conflict" in alone["flags"]
 
-    stocked.headers["Authorization"] = f"Bearer {create_key(stocked.app.state.store, 'feed', Role.PREDICT)[1]}"
+    stocked.headers["Authorization"] = f"Bearer {create_key(stocked.app.state.store, name='feed', role=Role.PREDICT)[1]}"
     limited = stocked.post(path, files=data.plink(mixed))
     assert ok(limited)["predictions"] == answer["predictions"]
     assert not any(cow in limited.text for cow in data.cows.animals.tolist())

@@ -102,7 +102,7 @@ def _identities(
 
 def _alike(owners: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
     """Return, for each row, the first of the same animal with the same cells."""
-    first = first_occurrences(owners)
+    first = _firsts(owners)
     for column in columns:
         first = _paired(first, _codes(column))
     return first
@@ -110,7 +110,11 @@ def _alike(owners: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
 
 def _paired(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Return where each pair of numbers first occurs."""
-    _, firsts, index = np.unique(left * (right.max(initial=0) + 1) + right, return_index=True, return_inverse=True)
+    return _firsts(left * (right.max(initial=0) + 1) + right)
+
+
+def _firsts(numbers: np.ndarray) -> np.ndarray:
+    _, firsts, index = np.unique(numbers, return_index=True, return_inverse=True)
     return firsts[index]
 
 
