@@ -96,7 +96,7 @@ def append_pedigree(name: str, store: StoreDep, idempotency: IdempotencyDep, sen
 def list_batches(name: str, store: StoreDep, pager: PagerDep) -> Page[BatchSummary]:
     """Withdrawn batches are listed too."""
     service.read_herdbook(store, name)
-    return pager.page(Batch, lambda batch: batch.as_answer(BatchSummary), where=Batch.herdbook == name)
+    return pager.page(Batch, service.summarise_batch, where=Batch.herdbook == name)
 
 
 @router.get("/{name}/batches/{id}")

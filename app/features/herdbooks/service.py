@@ -94,7 +94,24 @@ def list_batches(store: Store, name: str) -> list[BatchSummary]:
     """Newest first, with the withdrawn ones."""
     with store.read() as db:
         find_book(db, name)
-        return [batch.as_answer(BatchSummary) for batch in reversed(all_batches(db, name))]
+        return [summarise_batch(batch) for batch in reversed(all_batches(db, name))]
+
+
+def summarise_batch(batch: Batch) -> BatchSummary:
+    return {
+        "id": batch.id,
+        "created_at": timestamp(batch.created_at),
+        "herdbook": batch.herdbook,
+        "kind": cast(BatchKind, batch.kind),
+        "name": batch.name,
+        "set_id": batch.set_id,
+        "withdrawn_at": timestamp(batch.withdrawn_at) if batch.withdrawn_at else None,
+        "new": batch.n_new,
+        "changed": batch.n_changed,
+        "unchanged": batch.n_unchanged,
+        "doubtful": batch.n_doubtful,
+        "warnings": batch.warnings,
+    }
 
 
 def read_batch(store: Store, name: str, id: str) -> BatchRead:
@@ -186,8 +203,8 @@ def _append(
 
     batch = Batch.new(herdbook=name, kind=kind, name=new.row.name, set_id=new.row.id, set_sha256=sha256)
     arrival = _arrival(store, ledger, batch, new.state)
-    batch.new, batch.changed, batch.unchanged = arrival.new, arrival.changed, arrival.unchanged
-    batch.doubtful = len({item["animal_id"] for item in arrival.doubts})
+    batch.n_new, batch.n_changed, batch.n_unchanged = arrival.new, arrival.changed, arrival.unchanged
+    batch.n_doubtful = len({item["animal_id"] for item in arrival.doubts})
     batch.warnings = new.row.warnings + arrival.warnings
     batch.findings = arrival.findings
     with store.files.scratch() as scratch:
@@ -262,10 +279,10 @@ def _find_batch(db: Session, name: str, id: str) -> Batch:
 
 
 def _describe_batch(batch: Batch) -> BatchRead:
-    return cast(BatchRead, {**batch.as_answer(BatchSummary), "repeat": False, **batch.findings})
+    return cast(BatchRead, {**summarise_batch(batch), "repeat": False, **batch.findings})
 
 
 def _repeat(batch: Batch) -> BatchRead:
-    counts = {"new": 0, "changed": 0, "unchanged": batch.new + batch.changed + batch.unchanged}
+    counts = {"new": 0, "changed": 0, "unchanged": batch.n_new + batch.n_changed + batch.n_unchanged}
     warning = f"The herd book has had this file since {batch.created_at:%Y-%m-%d}, as {batch.name}. It counts once."
     return cast(BatchRead, {**_describe_batch(batch), **counts, "repeat": True, "changes": [], "warnings": [warning]})

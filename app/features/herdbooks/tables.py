@@ -39,9 +39,9 @@ class Batch(FileResource):
     set_id: Mapped[str]
     set_sha256: Mapped[str]
     withdrawn_at: Mapped[datetime | None]
-    new: Mapped[int]
-    changed: Mapped[int]
-    unchanged: Mapped[int]
-    doubtful: Mapped[int]
+    n_new: Mapped[int]
+    n_changed: Mapped[int]
+    n_unchanged: Mapped[int]
+    n_doubtful: Mapped[int]
     warnings: Mapped[list[str]]
     findings: Mapped[dict[str, Any]] = mapped_column(deferred=True)
