@@ -162,7 +162,9 @@ def append(directory, fatal):
     for name in ("before_flush", "after_flush", "before_commit", "after_commit"):
         event.listen(Session, name, step)
     add_files(store, "farm", "genotypes", [("calves.csv", Path(sys.argv[2]))], GenotypesForm())
+    store.close()
 
+append(shutil.copytree(sys.argv[1], f"{sys.argv[1]}-whole"), None)  # So that no child has kernels to load.
 for fatal in itertools.count():
     shutil.copytree(sys.argv[1], copy := f"{sys.argv[1]}-{fatal}")
     if not os.fork():

@@ -25,6 +25,8 @@ NO_SAMPLE = -1
 
 def check_samples(samples: Samples, known: KnownSamples, *, search: bool) -> list[Finding]:
     """Return what is wrong, sample by sample. A `search` looks for duplicates, and for the parents that fit."""
+    if not len(samples):
+        return []
     checks = _Checks(samples, known)
     found = checks.conflicts()
     if search:
