@@ -61,8 +61,7 @@ class _Checks:
         self.wrong_sex = _differ(samples.prints.sex, samples.sex)
         self.wrong_sex[self._inbred_on_x(np.flatnonzero(self.wrong_sex))] = False
         shared, _, unequal, _ = self._compare(own, self.earlier)
-        self.has_earlier = shared >= kin.MIN_TO_DISPROVE
-        self.unlike_earlier = self.has_earlier & ~_same_animal(shared, unequal)
+        self.unlike_earlier = (shared >= kin.MIN_TO_DISPROVE) & ~_same_animal(shared, unequal)
 
     def conflicts(self) -> list[tuple[int, Finding]]:
         ids = self.samples.animals
@@ -98,12 +97,12 @@ class _Checks:
             return {}
         # fits[a, b]: sample a can be animal b.
         fits = ~_differ(self.samples.prints.sex[suspects, None], self.samples.sex[suspects])
-        fits &= self.checked[suspects].any(axis=1) | self.has_earlier[suspects]
+        fits &= self.checked[suspects].any(axis=1) | self.unlike_earlier[suspects]
         for side in range(2):
             _, opposite, _, allowed = self._compare(suspects[:, None], self.parents[suspects, side])
             fits &= opposite <= allowed
         shared, _, unequal, _ = self._compare(suspects[:, None], self.earlier[suspects])
-        fits &= ~self.has_earlier[suspects] | _same_animal(shared, unequal)
+        fits &= ~self.unlike_earlier[suspects] | _same_animal(shared, unequal)
         mutual = fits & fits.T
         return {row: suspects[partners] for row, partners in zip(suspects.tolist(), mutual, strict=True) if partners.any()}
 
