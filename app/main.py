@@ -16,10 +16,12 @@ from app.features.datasets import pedigree_routes as pedigrees
 from app.features.datasets import routes as datasets
 from app.features.health import routes as health
 from app.features.health.metrics import make_registry
+from app.features.herdbooks import routes as herdbooks
 from app.features.keys.guard import Guard
 from app.features.models import routes as models
 from app.features.releases import routes as releases
 from app.features.scoring import comparison_routes as comparisons
+from app.features.scoring import herdbook_routes as herdbook_releases
 from app.features.scoring import prediction_routes as predictions
 from app.features.scoring import ranking_routes as rankings
 from app.features.studies import routes as studies
@@ -47,6 +49,8 @@ ROUTERS = [
     Access(datasets.genotypes, read=Role.PREDICT, write=Role.PREDICT),
     Access(datasets.phenotypes, read=Role.TRAIN, write=Role.TRAIN),
     Access(pedigrees.router, read=Role.TRAIN, write=Role.TRAIN),
+    Access(herdbooks.router, read=Role.TRAIN, write=Role.TRAIN),
+    Access(herdbook_releases.router, read=Role.TRAIN, write=Role.TRAIN),
     Access(models.router, read=Role.PREDICT, write=Role.TRAIN),
     Access(models.internals, read=Role.TRAIN),
     Access(jobs.router, read=Role.PREDICT, write=Role.TRAIN),

@@ -127,7 +127,9 @@ def run(server, herd, n_animals, n_batches):
     cold, _ = Clock(server)(look_up, shown[:1])
 
     (ours, our_cpu), (theirs, their_cpu) = np.median(appended, axis=0), np.median(yardstick, axis=0)
-    print(f"{N_CALVES} calves added to {n_animals:,} animals in {n_batches} batches: {ours:.3f} s ({our_cpu:.2f} CPU s)")
+    print(
+        f"{N_CALVES} calves added to {n_animals:,} animals in {n_batches} batches: {ours:.3f} s ({our_cpu:.2f} CPU s)"
+    )
     print(f"Plain upload and prediction: {theirs:.3f} s ({their_cpu:.2f} CPU s). Ratio {ours / theirs:.2f}; at most 3.")
     print("An animal's page: " + "; ".join(f"{1000 * s:.1f} ms at {n:,} animals" for n, s in pages.items()))
     print(f"The first page after a restart: {cold:.2f} s")

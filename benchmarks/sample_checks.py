@@ -1,6 +1,6 @@
 """How many swapped samples the checks find, and how many right ones they flag, in a simulated breeding programme.
 
-    python -m benchmarks.sample_checks
+python -m benchmarks.sample_checks
 """
 
 import argparse

@@ -90,7 +90,9 @@ def animal(
     if as_json:
         return terminal.print_json(found)
     family = {"animal_id": id, **found["pedigree"], "progeny": found["pedigree"]["n_progeny"]}
-    terminal.print_table([family], ["animal_id", "sire", "dam", "sire_of_dam", "sex", "born", "breed", "herd", "progeny"])
+    terminal.print_table(
+        [family], ["animal_id", "sire", "dam", "sire_of_dam", "sex", "born", "breed", "herd", "progeny"]
+    )
     records = [{name: _as_text(value) for name, value in row["values"].items()} for row in found["records"]]
     gebvs = [{"release": release, **values} for release, values in found["gebvs"].items()]
     tables: dict[str, tuple[list[Any], list[str]]] = {

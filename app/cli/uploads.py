@@ -23,8 +23,8 @@ from app.cli.options import (
 from app.cli.terminal import say, warn
 
 if TYPE_CHECKING:
-    from app.contracts.datasets import PedigreeRead, PhenotypeSetRead
     from app.client import Client
+    from app.contracts.datasets import PedigreeRead, PhenotypeSetRead
     from app.contracts.herdbooks import BatchKind
 
 Sent = dict["BatchKind", tuple[list[Path], dict[str, Any]]]  # Each kind's files, if any, and its fields.
@@ -59,7 +59,7 @@ def upload(
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
-    """Store genotypes, records and a pedigree, or some of them, in a herd book or under one name, and print their IDs."""
+    """Store any of genotypes, records and a pedigree, in a herd book or under one name, and print their IDs."""
     first = files[0] if files else phenotypes or pedigree
     if first is None:
         raise typer.BadParameter("Give genotype files, --phenotypes or --pedigree.")

@@ -12,14 +12,16 @@ from app.client.phasing import watching_phasing
 from app.client.transport import JobError, Progress, Transport, UnreachableError
 from app.contracts.datasets import GenotypeSetRead, KnownAnimal, PedigreeRead, PhenotypeSetRead
 from app.contracts.errors import ServiceError
+from app.contracts.herdbooks import AnimalRead, BatchKind, BatchRead, BatchSummary, HerdBookRead, Retraining
 from app.contracts.jobs import Accepted, JobRead
 from app.contracts.models import EvaluatedAnimal, ModelRead, StudyRead, Trend
 from app.contracts.predictions import PredictionsRead
 from app.contracts.rankings import Ranking
 from app.contracts.releases import Comparison, ReleaseRead
+from app.contracts.samples import Finding
 
 Files = str | Path | Sequence[str | Path]
-Kind = Literal["genotypes", "phenotypes", "pedigrees", "models", "studies", "jobs", "releases"]
+Kind = Literal["genotypes", "phenotypes", "pedigrees", "herdbooks", "models", "studies", "jobs", "releases"]
 
 COMPANIONS = {".bed": (".bim", ".fam"), ".ped": (".map",)}
 PAGE_ROWS = 1000
@@ -42,6 +44,56 @@ class Client(Transport):
     def pedigree_animals(self, id: str) -> Iterator[KnownAnimal]:
         """The pedigree as it was understood, with inbreeding."""
         return self._pages(_path("pedigrees", id, "animals"), limit=PAGE_ROWS)
+
+    def put_herdbook(self, name: str, *, record_key: Sequence[str] | None = None) -> HerdBookRead:
+        """Make a herd book, unless it exists. `record_key` is the columns that with the animal identify a record."""
+        return self.call("PUT", _path("herdbooks", name), json=_given({"record_key": record_key}))
+
+    def herdbook(self, name: str) -> HerdBookRead:
+        return self.call("GET", _path("herdbooks", name))
+
+    def append(
+        self, herdbook: str, kind: BatchKind, files: Files = (), *, progress: Progress | None = None, **fields: Any
+    ) -> BatchRead:
+        """Add files to a herd book, with the fields of their plain upload; or a stored set, as `id=`."""
+        return self._post(_path("herdbooks", herdbook, kind), files, fields, progress)
+
+    def batches(self, herdbook: str) -> Iterator[BatchSummary]:
+        """Newest first, with the withdrawn ones."""
+        return self._pages(_path("herdbooks", herdbook, "batches"))
+
+    def batch(self, herdbook: str, id: str) -> BatchRead:
+        return self.call("GET", _path("herdbooks", herdbook, "batches", id))
+
+    def withdraw(self, herdbook: str, batch: str) -> BatchRead:
+        return self.call("POST", _path("herdbooks", herdbook, "batches", batch, "withdraw"))
+
+    def doubts(self, herdbook: str) -> Iterator[Finding]:
+        """The swaps and conflicts in the herd book as it is now."""
+        return self._pages(_path("herdbooks", herdbook, "doubts"), limit=PAGE_ROWS)
+
+    def animal(self, herdbook: str, id: str) -> AnimalRead:
+        """An animal's pedigree, records, samples, and GEBVs by release."""
+        return self.call("GET", f"{_path('herdbooks', herdbook, 'animals')}/{_escaped(id)}")
+
+    def train_on(self, herdbook: str, trait: str, progress: Progress | None = None, **fields: Any) -> ModelRead:
+        """Train a model on a herd book as it is now, and wait for it."""
+        accepted = self.start("models", herdbook=herdbook, trait=trait, **fields)
+        self.wait(accepted["job_id"], progress)
+        return self.model(accepted["id"])
+
+    def study_on(self, herdbook: str, trait: str, progress: Progress | None = None, **fields: Any) -> StudyRead:
+        """Run a study of the `kind` given on a herd book, and wait for it."""
+        accepted = self.start("studies", herdbook=herdbook, trait=trait, **fields)
+        self.wait(accepted["job_id"], progress)
+        return self.call("GET", _path("studies", accepted["id"]))
+
+    def retrain(self, release: str) -> Accepted:
+        """Queue the released model's request on its herd book as it is now. Then `wait`, `compare` and `release`."""
+        return self.call("POST", _path("releases", release, "retrain"))
+
+    def retrain_all(self, herdbook: str) -> list[Retraining]:
+        return self.call("POST", _path("herdbooks", herdbook, "retrain"))["items"]
 
     def residual_feed_intake(self, phenotypes: str, **roles: str) -> PhenotypeSetRead:
         return self.call("POST", _path("phenotypes", phenotypes, "residual-feed-intake"), json=roles)
@@ -126,10 +178,10 @@ class Client(Transport):
     def roll_back(self, name: str, *, force: bool = False) -> ReleaseRead:
         return self.call("POST", _path("releases", name, "rollback"), json={"force": force})
 
-    def compare(self, old: str, new: str, genotypes: str, **fields: Any) -> Comparison:
-        """`old` and `new` are releases or models, and `genotypes` is a stored set."""
+    def compare(self, old: str, new: str, genotypes: str | None = None, **fields: Any) -> Comparison:
+        """`old` and `new` are releases or models, and `genotypes` is a stored set; by default, `new`'s herd book."""
         return self.call(
-            "POST", "/v1/comparisons", json=_given(fields) | {"old": old, "new": new, "genotypes": genotypes}
+            "POST", "/v1/comparisons", json=_given(fields | {"old": old, "new": new, "genotypes": genotypes})
         )
 
     def predict(
@@ -142,14 +194,14 @@ class Client(Transport):
         **fields: Any,
     ) -> PredictionsRead:
         """Score files, or `genotypes=ID`, or `markers=` and `animals=`. For a model's ID, give `kind="models"`."""
-        return self._score(_path(kind, name, "predictions"), files, fields, progress)
+        return self._post(_path(kind, name, "predictions"), files, fields, progress)
 
     def rank(
         self, by: str | Mapping[str, float], files: Files = (), *, progress: Progress | None = None, **fields: Any
     ) -> Ranking:
         """Rank files, or `genotypes=ID`, by a release or by weights over releases. Also takes `top` and `better`."""
         goal = {"release": by} if isinstance(by, str) else {"weights": json.dumps(dict(by)) if files else dict(by)}
-        return self._score("/v1/rankings", files, fields | goal, progress)
+        return self._post("/v1/rankings", files, fields | goal, progress)
 
     def items(self, kind: Kind) -> Iterator[dict[str, Any]]:
         """Everything of a kind, newest first."""
@@ -165,7 +217,7 @@ class Client(Transport):
             yield from page["items"]
             cursor = page["next"]
 
-    def _score(self, path: str, files: Files, fields: dict[str, Any], progress: Progress | None) -> Any:
+    def _post(self, path: str, files: Files, fields: dict[str, Any], progress: Progress | None) -> Any:
         with watching_phasing(self, progress) if progress else contextlib.nullcontext():
             if files:
                 return self.call("POST", path, files=_paths(files), data=_given(fields), progress=progress)
@@ -173,11 +225,15 @@ class Client(Transport):
 
 
 def _path(*steps: str) -> str:
-    """Dots are escaped too, or a name of two would climb the path."""
     for step in steps:
         if not step or "/" in step:
             raise ServiceError(f"{step!r} is not a name or an ID: those are never empty, and have no slash.")
-    return "/v1/" + "/".join(quote(step, safe="").replace(".", "%2E") for step in steps)
+    return "/v1/" + "/".join(map(_escaped, steps))
+
+
+def _escaped(step: str) -> str:
+    """Dots are escaped too, or a name of two would climb the path."""
+    return quote(step, safe="").replace(".", "%2E")
 
 
 def _given(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ MEANINGS = {
     "matched_by_position": "The file names no markers, so they were taken to be in the model's order.",
     "low_coverage": "Calls at under 90% of the model's markers, so the GEBV is less reliable.",
     "imputed": "The markers that it lacks were inferred from the reference herd. Its reliability allows for that.",
-    "parent_conflict": "Its calls disprove a recorded parent. The sample may be another animal's; check before deciding.",
+    "parent_conflict": "Its calls disprove a recorded parent. The sample may be another animal's. Check it first.",
     "sex_conflict": "Its calls show the other sex than is recorded. The sample may be another animal's.",
     "samples_disagree": "Its samples are of different animals, and are set aside until a third decides.",
     "parent_average": "It is newer than the model and has no usable sample, so this is the mean of its parents.",

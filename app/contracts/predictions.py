@@ -6,6 +6,7 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from app.contracts.answers import Rejection, documented
+from app.contracts.samples import Finding
 
 CSV_COLUMNS = ("animal_id", "gebv", "reliability", "coverage", "flags", "reason", "model", "warnings")
 
@@ -30,6 +31,8 @@ class PredictionsRead(TypedDict):
     imputation: list[dict[str, Any]]
     """For each sparse chip: its `markers` and `animals`, the `method`, and the measured `concordance` and
     `gebv_correlation`."""
+    sample_checks: list[Finding]
+    """Conflicts, swaps, duplicates and the parents that fit. A predict key gets only swaps, beside the flags."""
     warnings: list[str]
     """What the model says against itself, then what came of reading the file and of imputing."""
 

@@ -262,7 +262,9 @@ def test_regenotyped_animals_are_merged_or_set_aside_by_name(stocked, data):
     assert found(batch, "duplicate") == {other: [data.cows.animals[300]]}
     assert [sample["status"] for sample in animal(stocked, other)["samples"]] == ["set_aside"] * 2
     excluded = ok(stocked.get(f"/v1/models/{train(stocked, REQUEST, **QUICK)}/excluded"))["excluded"]
-    assert [(row["name"], row["reason"]) for row in excluded if row["kind"] == "animal"] == [(other, "samples_disagree")]
+    assert [(row["name"], row["reason"]) for row in excluded if row["kind"] == "animal"] == [
+        (other, "samples_disagree")
+    ]
 
 
 def test_a_second_chip_is_checked_too_and_another_species_is_refused(stocked, data, tmp_path):
@@ -291,25 +293,33 @@ def test_predictions_flag_swaps_and_show_a_predict_key_no_other_animal(stocked, 
     path = "/v1/releases/milk/predictions"
     answer = ok(stocked.post(path, files=data.plink(mixed)))
     flagged = {row["animal_id"]: row["flags"] for row in answer["predictions"] if row["flags"]}
-    assert flagged == dict.fromkeys(mixed.animals[pair].tolist(), ["parent_conflict", "sex_conflict"])
+    assert flagged == {id: ["parent_conflict", "sex_conflict"] for id in mixed.animals[pair].tolist()}
     assert any("swapped" in text for text in answer["warnings"]) and found(answer, "parent_found", "sample_checks")
     (alone,) = ok(stocked.post(path, files=data.plink(mixed.take(pair[:1]))))["predictions"]
-    assert alone["gebv"] == pytest.approx(answer["predictions"][pair[0]]["gebv"]) and "parent_conflict" in alone["flags"]
+    assert (
+        alone["gebv"] == pytest.approx(answer["predictions"][pair[0]]["gebv"]) and "parent_conflict" in alone["flags"]
+    )
 
-    stocked.headers["Authorization"] = f"Bearer {create_key(stocked.app.state.store, name='feed', role=Role.PREDICT)[1]}"
+    stocked.headers["Authorization"] = (
+        f"Bearer {create_key(stocked.app.state.store, name='feed', role=Role.PREDICT)[1]}"
+    )
     limited = stocked.post(path, files=data.plink(mixed))
     assert ok(limited)["predictions"] == answer["predictions"]
     assert not any(cow in limited.text for cow in data.cows.animals.tolist())
     for address in BOOK, f"{BOOK}/animals/{mixed.animals[0]}", f"{BOOK}/batches":
         assert "train" in refusal(stocked.get(address), 403)
-    assert "train" in refusal(stocked.post("/v1/comparisons", json={"old": "milk", "new": "milk", "herdbook": "farm"}), 403)
+    assert "train" in refusal(
+        stocked.post("/v1/comparisons", json={"old": "milk", "new": "milk", "herdbook": "farm"}), 403
+    )
 
 
 def test_an_animal_has_one_gebv_by_every_route(stocked, data):
     model = release(stocked)
     add(stocked, "pedigrees", data.pedigree[440:])
     add(stocked, "genotypes", data.plink(data.calves.take(np.arange(39))))
-    expected = evaluation(stocked, model) | gebvs(stocked.post("/v1/releases/milk/predictions", files=data.plink(data.calves)))
+    expected = evaluation(stocked, model) | gebvs(
+        stocked.post("/v1/releases/milk/predictions", files=data.plink(data.calves))
+    )
     last = data.pedigree[-1]
     expected[last["id"]] = (expected[last["sire"]] + expected[last["dam"]]) / 2
     for row, source in (200, "evaluation"), (450, "genotypes"), (479, "parents"):

@@ -1,4 +1,4 @@
-"""A sample's fingerprint: its calls at up to 1,024 informative autosomal markers and 256 on X, and the sex that those show.
+"""A sample's fingerprint: its calls at up to 1,024 autosomal markers and 256 on X, and the sex that those show.
 
 That is enough to tell an animal's parents and its other samples from all other animals, at 320 bytes an animal.
 """

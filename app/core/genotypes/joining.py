@@ -86,7 +86,9 @@ def _one_row_each(joined: Joined) -> Joined:
     call_rates, chips = joined.call_rates.copy(), joined.chips.copy()
     widths = joined.chip_markers.sum(axis=1)[chips]
     no_calls = packed.pack(np.full((1, n_markers), MISSING))
-    merged, disputed, set_aside = [], [], []
+    merged: list[str] = []
+    disputed: list[str] = []
+    set_aside: list[str] = []
     for rows in grouped(repeated, first[repeated]):
         used = believed(calls[rows], n_markers, call_rates[rows])
         calls[rows[~used]] = no_calls

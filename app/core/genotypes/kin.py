@@ -33,7 +33,7 @@ def _tally(a: np.ndarray, b: np.ndarray) -> tuple[int, int, int]:
 
 @kernel
 def compare(calls: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return, as (4, n_pairs): markers shared, opposite homozygotes, unequal calls, and the most that errors explain."""
+    """Return (4, n_pairs): markers shared, opposite homozygotes, unequal calls, and how many may be opposite."""
     counts = np.empty((4, len(first)), np.int64)
     for pair in range(len(first)):
         shared, opposite, unequal = _tally(calls[first[pair]], calls[second[pair]])
@@ -73,7 +73,8 @@ def _search(sought: np.ndarray, calls: np.ndarray, screen: np.ndarray, start: in
     n_pairs = 0
     n_matches = np.zeros(stop - start, np.int64)
     opposite = np.empty(64 * BLOCK, np.int64)
-    for first in range(0, len(calls), len(opposite)):  # A stretch of the screen stays in the cache for all that are sought.
+    # A stretch of the screen stays in the cache for all that are sought.
+    for first in range(0, len(calls), len(opposite)):
         zeros_a, zeros_b = screen[0, first : first + len(opposite)], screen[1, first : first + len(opposite)]
         twos_a, twos_b = screen[2, first : first + len(opposite)], screen[3, first : first + len(opposite)]
         for i in range(start, stop):

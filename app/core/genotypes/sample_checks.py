@@ -104,7 +104,9 @@ class _Checks:
         shared, _, unequal, _ = self._compare(suspects[:, None], self.earlier[suspects])
         fits &= ~self.unlike_earlier[suspects] | _same_animal(shared, unequal)
         mutual = fits & fits.T
-        return {row: suspects[partners] for row, partners in zip(suspects.tolist(), mutual, strict=True) if partners.any()}
+        return {
+            row: suspects[partners] for row, partners in zip(suspects.tolist(), mutual, strict=True) if partners.any()
+        }
 
     @cached_property
     def blamed(self) -> np.ndarray:

@@ -6,7 +6,7 @@ ancestors that way. Any other blank leaves what was known.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -70,7 +70,7 @@ class Register:
             return self
         batches = [merge_rows(rows) for _, rows in pedigrees]
         register = self.with_animals([merged.population.animals for merged in batches])
-        columns = {name: _widened(register.population, batches, name) for name in PARTICULARS}
+        columns: dict[str, Any] = {name: _widened(register.population, batches, name) for name in PARTICULARS}
         parents = register.population.parents.copy()
         lines = register.lines.copy()
         sources = register.sources.copy()
@@ -88,17 +88,18 @@ class Register:
                 column[rows[stated]] = values[stated]
             lines[rows[listed]] = merged.rows.lines[merged.first_rows[listed]]
             sources[rows[listed]] = source
-        population = Population(register.population.animals, parents, *columns.values())
+        population = replace(register.population, parents=parents, **columns)
         return Register(population, register.numbers, lines, sources, self.files + tuple(name for name, _ in pedigrees))
 
     def pedigree_rows(self, among: np.ndarray) -> PedigreeRows:
         """Return one row for each of these animals that has any."""
         known = self.population
         rows = among[self.has_row[among]]
-        particulars = [getattr(known, name)[rows] for name in PARTICULARS]
-        sex, born, breed, herd = particulars
+        sex, born, breed, herd = (getattr(known, name)[rows] for name in PARTICULARS)
         files = np.array(self.files, object)[self.sources[rows]]
-        return PedigreeRows(known.animals[rows], known.parent_ids(rows), sex, born, breed, herd, self.lines[rows], files)
+        return PedigreeRows(
+            known.animals[rows], known.parent_ids(rows), sex, born, breed, herd, self.lines[rows], files
+        )
 
     def progeny_of(self, rows: np.ndarray) -> np.ndarray:
         is_wanted = np.zeros(len(self) + 1, bool)  # The extra entry is where UNKNOWN points.

@@ -39,7 +39,9 @@ class Model:
         found = self.scorer.predict(genotypes)
         if self.state.evaluation is None:
             return found
-        gebv, reliability = self.state.evaluation.completed(self._less_disproved(genotypes), found.gebv, found.reliability)
+        gebv, reliability = self.state.evaluation.completed(
+            self._less_disproved(genotypes), found.gebv, found.reliability
+        )
         return replace(found, gebv=gebv, reliability=reliability)
 
     @cached_property

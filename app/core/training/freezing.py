@@ -7,18 +7,18 @@ import numpy as np
 from app.contracts.summaries import Predicts
 from app.core.evaluation.validation import Outcome
 from app.core.genotypes.fingerprints import Fingerprinter, PrintMarkers
-from app.core.names import index_of
-from app.core.scoring.known import ModelSamples
 from app.core.methods.predictor import Predictor
 from app.core.methods.single_step import Fitted, GenomicFit, HerdFit
 from app.core.mixed.animal_model import animal_model
 from app.core.mixed.herd_reliability import herd_reliability
 from app.core.mixed.reliability import Reliability, in_range, prepare_reliability
+from app.core.names import index_of
 from app.core.population.order import generations
 from app.core.population.population import Population
 from app.core.relationships.herd import HerdKinship
 from app.core.relationships.reference import Kinship, Reference
 from app.core.scoring.evaluation import Evaluation
+from app.core.scoring.known import ModelSamples
 from app.core.scoring.state import ModelState, ScorerState
 from app.core.training.plan import Plan
 

@@ -100,10 +100,7 @@ def _phenotype_set(table: Table, **values: Any) -> PhenotypeSet:
     return PhenotypeSet.new(columns=list(table.columns), **counts, **values)
 
 
-def add_set(
-    store: Store,
-    new: NewSet, answer: type[A], idempotency: Idempotency | None
-) -> A:
+def add_set(store: Store, new: NewSet, answer: type[A], idempotency: Idempotency | None) -> A:
     """Writing the file is slow, so it comes before the transaction that names it and adds the row."""
     row, state = new
     with store.files.scratch() as scratch:

@@ -16,7 +16,7 @@ from app.core.genotypes.marker_names import match_markers, named_after
 from app.core.genotypes.regenotyped import MIN_CALL_RATE
 from app.core.genotypes.sample_checks import check_samples
 from app.core.genotypes.sets import Genotypes
-from app.core.names import grouped, examples
+from app.core.names import examples, grouped
 from app.features.herdbooks.arrival import Arrival
 from app.features.herdbooks.ledger import BatchSamples, Ledger
 from app.features.herdbooks.standard import Standard
@@ -80,10 +80,10 @@ def _misfits(standard: Standard | None, new: Genotypes) -> tuple[dict[int, Findi
     if standard is None:
         return {}, []
     ours = standard.animals.markers
-    if not standard.fingerprinter.n_found(new.markers):
-        if (match_markers(ours, named_after(new.markers, ours, ours.names)) < 0).all():
-            theirs = examples(new.markers.names)
-            raise InputError(f"They have no marker name in common: it has {theirs}; they have {examples(ours.names)}.")
+    n_found = standard.fingerprinter.n_found(new.markers)
+    if not n_found and (match_markers(ours, named_after(new.markers, ours, ours.names)) < 0).all():
+        theirs = examples(new.markers.names)
+        raise InputError(f"They have no marker name in common: it has {theirs}; they have {examples(ours.names)}.")
     if standard.aligner is None:
         return {}, []
     try:

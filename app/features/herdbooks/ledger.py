@@ -141,5 +141,3 @@ class Ledger:
             places[k]: take_rows(self.tables[places[k]], rows - starts[k])
             for k, rows in zip(np.unique(numbers).tolist(), grouped(found, numbers), strict=True)
         }
-
-

@@ -52,7 +52,9 @@ def caught_up(store: Store, ledger: Ledger | None, book: HerdBook, batches: list
         ledger = Ledger(book.version, book.record_key)
     last = ledger.batches[-1].number if ledger.batches else 0
     # A withdrawn batch may have brought the standard, and with it new fingerprints of all before it.
-    states = {batch.id: store.read_file(batch) for batch in batches if batch.kind == "genotypes" and batch.number > last}
+    states = {
+        batch.id: store.read_file(batch) for batch in batches if batch.kind == "genotypes" and batch.number > last
+    }
     standards = [state["standard"] for state in states.values() if state["standard"]]
     if standards and ledger.batches:
         return caught_up(store, None, book, batches)

@@ -40,7 +40,9 @@ def _changes(before: Population, after: Population, rows: np.ndarray) -> tuple[n
     changes = []
     for k in changed[:MAX_LISTED].tolist():
         animal = after.animals[rows[k]]
-        said = [f"{name} was {a[k] or 'unknown'}, is {b[k] or 'unknown'}" for name, (a, b) in fields.items() if a[k] != b[k]]
+        said = [
+            f"{name} was {a[k] or 'unknown'}, is {b[k] or 'unknown'}" for name, (a, b) in fields.items() if a[k] != b[k]
+        ]
         changes.append(finding(animal, "corrected", f"{animal}: {'; '.join(said)}."))
     return rows[changed], changes
 
@@ -70,7 +72,9 @@ def _faults(register: Register, touched: np.ndarray, monoecious: bool | None) ->
         return [], [f"Training may refuse the pedigree as it now is; if so, withdraw this batch. {error}"]
     concerned = set(known.animals[np.r_[touched, offspring]].tolist())
     return [
-        finding(fault.animal, fault.code, fault.text) for fault in faults if fault.animal in concerned or fault.code == "loop"
+        finding(fault.animal, fault.code, fault.text)
+        for fault in faults
+        if fault.animal in concerned or fault.code == "loop"
     ], []
 
 

@@ -72,7 +72,9 @@ def _changes(before: Table, after: Table, records: np.ndarray) -> tuple[int, lis
     changes = []
     for k in changed[:MAX_LISTED].tolist():
         animal = after.animals[records[k]]
-        said = [f"{name} was {a[k] or 'blank'}, is {b[k] or 'blank'}" for name, (a, b) in cells.items() if differs[name][k]]
+        said = [
+            f"{name} was {a[k] or 'blank'}, is {b[k] or 'blank'}" for name, (a, b) in cells.items() if differs[name][k]
+        ]
         changes.append(finding(animal, "corrected", f"{animal}, line {after.lines[records[k]]}: {'; '.join(said)}."))
     return len(changed), changes
 

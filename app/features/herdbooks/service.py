@@ -197,9 +197,8 @@ def _append(
     """`draft` is the file of a set that is not stored yet."""
     sha256 = draft.sha256 if draft else new.row.sha256
     content = [new.row.name, sha256]
-    for earlier in ledger.batches:
-        if (earlier.kind, earlier.set_sha256) == (kind, sha256):
-            return write_once(store, idempotency, content, lambda db: _repeat(_find_batch(db, name, earlier.id)))
+    if earlier := [batch.id for batch in ledger.batches if (batch.kind, batch.set_sha256) == (kind, sha256)]:
+        return write_once(store, idempotency, content, lambda db: _repeat(_find_batch(db, name, earlier[0])))
 
     batch = Batch.new(herdbook=name, kind=kind, name=new.row.name, set_id=new.row.id, set_sha256=sha256)
     arrival = _arrival(store, ledger, batch, new.state)

@@ -29,7 +29,7 @@ class Standard:
 
     @classmethod
     def chosen(cls, new: Genotypes, earlier: Iterable[Genotypes], before: "Standard | None") -> Self:
-        """Choose on the new set and the earlier ones of its chip; or, if they are too few, on the same animals again."""
+        """Choose on the new set and the earlier ones of its chip; or, if those are fewer, on the same as before."""
         alike = [_some(new, 4 * N_KEPT)]
         chips: dict[int, Markers] = {len(new.markers): new.markers}
         n_samples = len(new.animals)
@@ -48,7 +48,10 @@ class Standard:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        parts = {"animals": Genotypes.from_state(state["animals"]), "markers": PrintMarkers.from_state(state["markers"])}
+        parts: dict[str, Any] = {
+            "animals": Genotypes.from_state(state["animals"]),
+            "markers": PrintMarkers.from_state(state["markers"]),
+        }
         return cls(**state | parts)
 
     def to_state(self) -> dict[str, Any]:

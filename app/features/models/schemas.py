@@ -1,8 +1,9 @@
 import re
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from app.core.training.spec import ModelSpec
 from app.features.datasets.schemas import Name
@@ -14,9 +15,30 @@ class TrainingData(BaseModel):
     genotypes: Annotated[list[str], BeforeValidator(lambda ids: [ids] if isinstance(ids, str) else ids)] = Field(
         [], max_length=100, description="The IDs of genotype sets. With a pedigree there may be none."
     )
-    phenotypes: str = Field(description="The ID of a phenotype set.")
+    phenotypes: str | None = Field(None, description="The ID of a phenotype set.")
     pedigree: str | None = Field(None, description="The ID of a pedigree, so that ungenotyped animals count too.")
+    herdbook: str | None = Field(None, description="A herd book's name, in place of the three above.")
+    batches: list[str] | None = Field(None, description="Which of its batches; unless given, all that it has now.")
+    record_key: SkipJsonSchema[list[str] | None] = None  # The herd book's, which a stored request has.
     name: Name = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _less_what_batches_imply(cls, values: Any) -> Any:
+        """A model's stored request lists its batches' genotype sets, and can be sent again as it is."""
+        return values | {"genotypes": []} if isinstance(values, dict) and values.get("batches") else values
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.herdbook is None and self.phenotypes is None:
+            raise ValueError("Give `phenotypes`, with `genotypes` or a `pedigree`; or else `herdbook`")
+        if self.herdbook is not None and (self.genotypes or self.phenotypes or self.pedigree):
+            raise ValueError("`herdbook` stands in place of `genotypes`, `phenotypes` and `pedigree`; leave those out")
+        if self.herdbook is None and self.batches is not None:
+            raise ValueError("`batches` are those of a herd book; name it in `herdbook`")
+        if self.batches is None and self.record_key is not None:
+            raise ValueError("`record_key` belongs to the herd book; set it there")
+        return self
 
 
 class ModelCreate(TrainingData, ModelSpec):

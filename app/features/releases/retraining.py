@@ -18,6 +18,7 @@ from app.runtime.store import rows
 from app.runtime.store.replies import Idempotency
 from app.runtime.store.store import Store
 
+OF_THE_MOMENT = ("batches", "genotypes", "record_key")  # What a request took from its herd book as it then was.
 
 
 def retrain(queue: Queue, release: str, *, idempotency: Idempotency | None = None) -> Accepted:
@@ -27,7 +28,7 @@ def retrain(queue: Queue, release: str, *, idempotency: Idempotency | None = Non
             f"The model of {release!r} was trained on data sets, which never change. Add them to a herd book, train "
             "on that, and release the new model; from then on it can be retrained."
         )
-    request = model.request | {"batches": None, "genotypes": [], "record_key": None}
+    request = {name: value for name, value in model.request.items() if name not in OF_THE_MOMENT}
     return train_model(queue, ModelCreate.model_validate(request), idempotency=idempotency)
 
 

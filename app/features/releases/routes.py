@@ -1,17 +1,17 @@
 from fastapi import APIRouter
 
 from app.contracts.answers import Page
+from app.contracts.jobs import Accepted
 from app.contracts.releases import ReleaseRead
 from app.features.releases import service
-from app.contracts.jobs import Accepted
-from app.runtime.http.lanes import IN_LARGE_LANE
-from app.runtime.jobs.routes import QueueDep
 from app.features.releases.retraining import retrain
 from app.features.releases.schemas import ReleaseSet, Rollback
 from app.features.releases.tables import Release
 from app.runtime.http.deps import CallerDep, RoleDep, StoreDep
 from app.runtime.http.idempotency import IdempotencyDep
+from app.runtime.http.lanes import IN_LARGE_LANE
 from app.runtime.http.paging import PagerDep
+from app.runtime.jobs.routes import QueueDep
 
 router = APIRouter(prefix="/v1/releases", tags=["releases"])
 

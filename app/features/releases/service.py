@@ -46,9 +46,7 @@ def load_named(store: Store, name: str) -> LoadedModel:
 
 def set_release(store: Store, name: str, model_id: str, *, key_id: str, force: bool = False) -> ReleaseRead:
     if not NAME.fullmatch(name) or name.startswith(ID_PREFIXES):
-        raise InputError(
-            f"{name[:80]!r} cannot name a release. {NAME_RULE}, but not with {' or '.join(ID_PREFIXES)}."
-        )
+        raise InputError(f"{name[:80]!r} cannot name a release. {NAME_RULE}, but not with {' or '.join(ID_PREFIXES)}.")
     with store.read() as db:
         row = named_in_request(db, ModelRow, model_id)
     _try_out(store, row)

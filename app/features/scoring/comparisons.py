@@ -4,26 +4,31 @@ import math
 
 import numpy as np
 
+from app.contracts.errors import ForbiddenError
 from app.contracts.releases import Comparison, Mover, Side
+from app.contracts.roles import Role
 from app.core.errors import InputError
+from app.features.herdbooks.animals import youngest
 from app.features.models.notices import gebv_warnings
 from app.features.models.service import LoadedModel
 from app.features.releases.service import differences, load_named
 from app.features.scoring.animals import from_set
 from app.features.scoring.comparison_schemas import ComparisonCreate
-from app.features.scoring.joint import places, score_jointly, sign_of
+from app.features.scoring.joint import JointScores, places, score_jointly, sign_of
+from app.features.scoring.whole_book import ledger_named, score_book
 from app.runtime.store.store import Store
 
 MIN_ANIMALS = 3
 FEW_ANIMALS = 50
+N_CANDIDATES = 1000
 
 
-def compare(store: Store, request: ComparisonCreate) -> Comparison:
+def compare(store: Store, request: ComparisonCreate, *, role: Role) -> Comparison:
     from scipy.stats import spearmanr  # Slow to import, and needed nowhere else in the server.
 
     old = load_named(store, request.old)
     new = load_named(store, request.new)
-    scored = score_jointly([old, new], from_set(store, request.genotypes).genotypes)
+    scored = _scored(store, request, old, new, role)
     animals = scored.animals
     before, after = scored.gebvs
     if len(animals) < MIN_ANIMALS or not (np.ptp(before) and np.ptp(after)):
@@ -68,6 +73,18 @@ def compare(store: Store, request: ComparisonCreate) -> Comparison:
         "rejected": scored.rejected,
         "warnings": warnings,
     }
+
+
+def _scored(store: Store, request: ComparisonCreate, old: LoadedModel, new: LoadedModel, role: Role) -> JointScores:
+    if request.genotypes is not None:
+        return score_jointly([old, new], from_set(store, request.genotypes).genotypes)
+    name = request.herdbook or new.request.get("herdbook")
+    if name is None:
+        raise InputError("Give `genotypes` or `herdbook`, to say which animals to compare the models on.")
+    if not role.includes(Role.TRAIN):
+        raise ForbiddenError("It takes a train key to compare models on a herd book. Give `genotypes` instead.")
+    ledger = ledger_named(store, name)
+    return score_book(store, [old, new], name, ledger, youngest(ledger, N_CANDIDATES))
 
 
 def _side(loaded: LoadedModel, gebvs: np.ndarray) -> Side:

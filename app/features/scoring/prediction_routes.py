@@ -36,6 +36,8 @@ def predict_with_release(
 
 
 def _respond(request: Request, loaded: LoadedModel, animals: AnimalsToScore) -> Response:
+    store, role = request.app.state.store, request.state.caller.role
     if wants_csv(request):
-        return Response(predictions.predict_as_csv(loaded, animals), media_type="text/csv", headers={"Vary": "Accept"})
-    return json_response(predictions.predict(loaded, animals))
+        text = predictions.predict_as_csv(store, loaded, animals, role=role)
+        return Response(text, media_type="text/csv", headers={"Vary": "Accept"})
+    return json_response(predictions.predict(store, loaded, animals, role=role))

@@ -34,7 +34,7 @@ class SampleChecks:
         """Swaps come first, each once."""
         doubts = [item for item in self.findings if item["code"] not in (codes.PARENT_FOUND, codes.DUPLICATE)]
         doubts.sort(key=lambda item: item["code"] != codes.SWAP)
-        distinct = {}
+        distinct: dict[tuple[str, frozenset[str]], str] = {}
         for item in doubts:
             distinct.setdefault((item["code"], frozenset([item["animal_id"], *item["others"]])), item["text"])
         texts = list(distinct.values())
@@ -63,7 +63,7 @@ def check_animals(
 
 
 def flags_of(findings: Iterable[Finding], among: Collection[str] = FLAGS) -> dict[str, list[str]]:
-    flags = defaultdict(list)
+    flags: dict[str, list[str]] = defaultdict(list)
     for item in findings:
         if item["code"] in among and item["code"] not in flags[item["animal_id"]]:
             flags[item["animal_id"]].append(item["code"])

@@ -10,6 +10,7 @@ from app.runtime.store import rows, scratch, upgrade
 from app.runtime.store.database import SQLITE_FILE, Database, database_url
 from app.runtime.store.derived import Derived
 from app.runtime.store.files import Files
+from app.runtime.store.memory import Memory
 from app.runtime.store.shared_work import SharedWork
 from app.runtime.store.tables import FileResource, Resource
 
@@ -29,6 +30,7 @@ class Store(Database):
         )
         self.derived = Derived(self.files.root)
         self.shared_work = SharedWork()
+        self.memory = Memory()
         self.large_read = threading.Lock()  # Held by a request that has large sets in memory for itself alone.
 
     def open(self) -> None:
@@ -61,6 +63,10 @@ class Store(Database):
         except StorageError:
             self.get(type(row), row.id)  # It may just have been deleted, which is no fault.
             raise
+
+    def read_file(self, row: FileResource) -> dict[str, Any]:
+        """Return the state in the row's file, which is checked but not cached."""
+        return self.files.read(row)[0]
 
     def delete(self, table: type[Resource], id: str) -> None:
         """Delete a resource and its file, unless another needs it."""
