@@ -32,6 +32,7 @@ PREDICT = {
     "GET /ranking",
     "POST /ranking",
     "POST /sign-out",
+    "GET /v1/phasings",
     "GET /v1/jobs",
     "GET /v1/jobs/{id}",
 }

@@ -9,7 +9,17 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
 from app.core.simulation import simulate_programme
-from tests.harness import genotypes_csv, inline_json, ok, train, upload, upload_herd, upload_programme, weekly_csv
+from tests.harness import (
+    genotypes_csv,
+    inline_json,
+    ok,
+    phenotypes_csv,
+    train,
+    upload,
+    upload_herd,
+    upload_programme,
+    weekly_csv,
+)
 
 PEDIGREE = b"id,sire,dam,born\na,s,d,2020\nb,a,d,\nc,c,d,2021-03-04\n"
 CHECKS = [
@@ -46,8 +56,20 @@ def test_every_route_answers_a_sound_request_as_described(client, herd):
     ids = {"releases": "gain", "jobs": job, "studies": study, "models": new} | stored | {"phenotypes": weekly}
     whole_herd = upload_programme(client, simulate_programme(400, 100, 200))
     ids |= {"pedigrees": upload(client, "pedigrees", PEDIGREE), "models": train(client, whole_herd)}
+    book = "/v1/herdbooks/farm"
+    client.put(book, json={})
+    client.post(f"{book}/genotypes", json={"id": stored["genotypes"]})
+    client.post(f"{book}/phenotypes", files={"file": ("records.csv", phenotypes_csv(herd))})
+    batch = ok(client.post(f"{book}/pedigrees", files={"file": ("pedigree.csv", PEDIGREE)}))["id"]
+    client.post(f"{book}/batches/{batch}/withdraw")
+    client.put("/v1/releases/farm", json={"model": train(client, {"herdbook": "farm", "trait": "gain"})})
+    client.post("/v1/releases/farm/retrain")
+    client.post(f"{book}/retrain")
+    client.get(f"{book}/batches/{batch}")
+    client.get(f"{book}/animals/{herd.genotypes.animals[0]}")
+    ids["herdbooks"] = ok(client.put("/v1/herdbooks/empty", json={}))["id"]
     operations = [found.ok() for found in schema.get_all_operations()]
-    for operation in (one for one in operations if one.method == "get"):
+    for operation in (one for one in operations if one.method == "get" and one.path.count("{") < 2):
         client.get(re.sub(r"^/v1/(\w+)/\{\w+}", lambda found: f"/v1/{found[1]}/{ids[found[1]]}", operation.path))
     for kind, id in (ids | {"genotypes": upload(client, "genotypes", b"id,a\nx,1\n")}).items():
         client.delete(f"/v1/{kind}/{id}")
@@ -56,7 +78,9 @@ def test_every_route_answers_a_sound_request_as_described(client, herd):
     for answer in answers:
         assert answer.is_success, answer.text
         operation = schema.find_operation_by_path(answer.request.method, answer.url.path)
-        operation.Case(path_parameters={"id": "x", "name": "x"}).validate_response(answer, checks=CHECKS)
+        operation.Case(path_parameters={"id": "x", "name": "x", "animal_id": "x"}).validate_response(
+            answer, checks=CHECKS
+        )
         answered.add(operation.label)
     assert answered == {operation.label for operation in operations}
 
@@ -68,6 +92,8 @@ def test_no_request_gets_a_500_or_an_answer_outside_the_schema(server, herd):
     ids["studies"] = train(client, data, "/v1/studies", kind="comparison", methods=["gblup", "krr"])
     ids["jobs"] = ok(client.get(f"/v1/models/{ids['models']}"))["job_id"]
     ids["pedigrees"] = upload(client, "pedigrees", PEDIGREE)
+    ok(client.put("/v1/herdbooks/fuzzed", json={}))
+    ids["herdbooks"] = ok(client.post("/v1/herdbooks/fuzzed/pedigrees", json={"id": ids["pedigrees"]}))["id"]
     named = {"model": ids["models"], "old": "fuzzed", "new": ids["models"], "release": "fuzzed"}
     ok(client.put("/v1/releases/fuzzed", json={"model": ids["models"]}))
     schema = schemathesis.openapi.from_dict(ok(client.get("/openapi.json")))
