@@ -67,7 +67,7 @@ class Centred:
         """Return ZB for B of shape (n_markers,) or (n_markers, k). In single precision."""
         if B.ndim == 1:
             return self._row_sums(self._padded(B), squared=False)
-        if B.shape[1] <= FEW_COLUMNS:
+        if 0 < B.shape[1] <= FEW_COLUMNS:
             return np.column_stack([self.times(column) for column in B.T])
         result = np.empty((len(self), B.shape[1]))
         for columns in spans(B.shape[1], LANES):
@@ -83,7 +83,7 @@ class Centred:
         words = spans(self.calls.shape[2], 8 * -(-self.calls.shape[2] // (8 * N_CORES)))
         if A.ndim == 1:
             return self._column_sums(A, words)
-        if A.shape[1] <= FEW_COLUMNS:
+        if 0 < A.shape[1] <= FEW_COLUMNS:
             return np.column_stack([self._column_sums(column, words) for column in A.T])
         result = np.empty((self.n_markers, A.shape[1]))
         for columns in spans(A.shape[1], LANES):
