@@ -10,7 +10,6 @@ chromosome for as long as it matches.
 
 import numpy as np
 
-from app.core.genotypes.packed import ones
 from app.core.kernels.parallel import inlined, kernel
 from app.core.kernels.simd import LANES, load, minimum, popcount, splat, store
 
@@ -49,22 +48,23 @@ def find_donors(
     n_blocks = -(-n_words // block_words)
     n_found = 2 * n_groups * LANES
     n_slots = n_found + 2 * len(relatives)
-    n_phased = np.zeros(n_blocks, np.uint32)
-    for word in range(n_words):
-        n_phased[word // block_words] += ones(np.uint64(phased[word]))
     best = np.full((n_blocks, n_slots), 0xFFFFFFFF, np.uint32)
     costs = np.empty((n_blocks, 4, LANES), np.uint32)  # For each side: the block's own, and that of the blocks before.
     kept, byte = _words(int(256 * memory)), _words(8)
     for place, tile in enumerate(searched):
         first = second = _words(0)
         for block in range(n_blocks):
-            opposed = crossed = _words(0)
+            # The block's words are laid over one another. Mismatches that coincide count once, but few are counted.
+            opposed = not_first = not_second = _words(0)
             for word in range(block * block_words, min((block + 1) * block_words, n_words)):
                 differ = load(tiles, (tile * n_words + word) * LANES) ^ splat(haplotype[word])
-                opposed = opposed + popcount(differ & splat(homozygous[word]))
-                crossed = crossed + popcount(differ & splat(phased[word]))
-            own_first = _cost(opposed, crossed)
-            own_second = _cost(opposed, splat(n_phased[block]) - crossed)
+                crossed = differ & splat(phased[word])
+                opposed = opposed | differ & splat(homozygous[word])
+                not_first = not_first | crossed
+                not_second = not_second | crossed ^ splat(phased[word])
+            n_opposed = popcount(opposed)
+            own_first = _cost(n_opposed, popcount(not_first))
+            own_second = _cost(n_opposed, popcount(not_second))
             store(costs, 4 * block * LANES, own_first)
             store(costs, (4 * block + 1) * LANES, first)
             store(costs, (4 * block + 2) * LANES, own_second)

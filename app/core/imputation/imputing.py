@@ -17,11 +17,14 @@ from app.core.imputation.relatives import N_RELATIVES, closest_relatives, donor_
 from app.core.kernels.parallel import in_parallel, inlined, kernel, spans
 from app.core.kernels.simd import LANES, load, splat, store
 
-N_GROUPS = 4  # Of 32 donors each.
 MEMORY = 0.96  # See `find_donors`.
 RATE = 3.0  # Changes of donor a Morgan.
-ROUNDS, SWEEPS = 3, 3  # Searches for donors, and samples after each. The first round is not counted.
-CLEAR = 100  # With this many steps a Morgan the phase is clear, and a round and a sweep fewer do as well.
+N_GROUPS = 4  # Of 32 donors each.
+SWEEPS = (3, 3, 3)  # Samples of the phase after each search for donors. Those after the first are not counted.
+CLEAR = 100  # With this many steps a Morgan the phase is clear, and less work does as well:
+CLEAR_GROUPS = 2
+CLEAR_SWEEPS = (1, 2, 0)
+FIRST_TILES = 128  # The first search only roughs out the phase, so it looks at no more.
 SINGLE_HETEROZYGOSITY = 0.04  # An animal with no more than this on X has one X.
 
 
@@ -48,9 +51,9 @@ class Imputer:
         self._barred = haplotypes.barring_all_but(self._eligible)
         self._single_copy = _single_copy_markers(haplotypes, reference)
         rng = np.random.default_rng(0)
-        self._searched = np.array([rng.permutation(len(self._barred) // LANES) for _ in range(ROUNDS)])
+        self._searched = np.array([rng.permutation(len(self._barred) // LANES) for _ in SWEEPS])
         longest = max(len(chromosome.columns) for chromosome in self._chromosomes)
-        self._draws = rng.random((ROUNDS, SWEEPS, longest), np.float32)
+        self._draws = rng.random((len(SWEEPS), max(SWEEPS), longest), np.float32)
 
     def impute(self, calls: np.ndarray) -> Imputed:
         """`calls` are packed, at the reference's markers."""
@@ -137,16 +140,17 @@ def _moments(
     block_words: int,
     draws: np.ndarray,
 ) -> np.ndarray:
-    n_found = 2 * N_GROUPS * LANES
-    n_slots = n_found + 2 * N_RELATIVES
     moments = np.zeros((2, len(calls), len(morgans)), np.float32)
     for i in range(len(calls)):
         steps = make_steps(calls[i], morgans, block_words, RATE, False)
         if not len(steps):
             moments[:, i] = np.nan
             continue
-        spared = int(len(steps) > CLEAR * (morgans[-1] - morgans[0]))
-        n_rounds, n_sweeps = len(draws) - spared, draws.shape[1] - spared
+        is_clear = len(steps) > CLEAR * (morgans[-1] - morgans[0])
+        n_groups, sweeps = (CLEAR_GROUPS, CLEAR_SWEEPS) if is_clear else (N_GROUPS, SWEEPS)
+        n_rounds = np.count_nonzero(np.array(sweeps))
+        n_found = 2 * n_groups * LANES
+        n_slots = n_found + 2 * N_RELATIVES
         later = aligned_floats(len(steps) * 2 * n_slots).reshape(-1, 2, n_slots)
         weights = aligned_floats(2 * len(steps) * n_slots).reshape(2, -1, n_slots)
         mean_weights = aligned_floats(len(steps) * n_slots).reshape(-1, n_slots)
@@ -159,7 +163,7 @@ def _moments(
         for number in range(n_rounds):
             donors = find_donors(
                 tiles,
-                searched[number],
+                searched[number] if number else searched[0, :FIRST_TILES],
                 barred,
                 calls[i, 0],
                 phased,
@@ -167,15 +171,15 @@ def _moments(
                 relatives[i],
                 block_words,
                 MEMORY,
-                N_GROUPS,
+                n_groups,
             )
             alleles = donor_alleles(tiles, donors, block_words)
             mean_weights[:] = 0
-            for sweep in range(n_sweeps):
+            for sweep in range(sweeps[number]):
                 look_back(steps, donors, alleles, prior, phased, own[0], later)
                 rephase(steps, donors, alleles, prior, later, own, draws[number, sweep], weights[: 2 * number])
                 if number:
-                    _add(mean_weights, weights, 0.5 / n_sweeps)
+                    _add(mean_weights, weights, 0.5 / sweeps[number])
                 phased = ~(calls[i, 0] | calls[i, 1])
             if number:
                 moments[0, i] += allele_probabilities(steps, alleles, prior, mean_weights, morgans)

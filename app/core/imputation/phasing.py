@@ -19,6 +19,8 @@ from app.core.kernels.parallel import in_parallel, kernel, spans
 from app.core.kernels.simd import LANES
 
 ROUNDS = (2, 4, 6, 6)  # Each one's sets of groups, of 32 donors.
+QUICK_ROUNDS = (2, 2, 3)  # From MANY_ANIMALS on, close relatives abound, and these do as well.
+MANY_ANIMALS = 2500
 MAX_TILES = 320  # A round searches no more, drawn afresh, so that time grows linearly with the animals.
 MEMORY = 0.87  # See `find_donors`.
 RATE = 15.0  # Changes of donor a Morgan. High, since the donors' own phase is still doubtful.
@@ -32,23 +34,26 @@ def phase(markers: Markers, calls: np.ndarray, progress: Callable[[float], None]
     thinned = packed.take(calls, everyone, np.arange(0, len(markers), len(markers) // KINSHIP_MARKERS + 1))
     relatives = closest_relatives(thinned, thinned, everyone, everyone)
     chromosomes = sorted(haplotypes.chromosomes(), key=lambda chromosome: -len(chromosome.columns))
+    rounds = ROUNDS if len(calls) < MANY_ANIMALS else QUICK_ROUNDS
     done: list[int] = []
 
     def work(chromosome: Chromosome) -> None:
-        for _ in _rounds(chromosome, calls, haplotypes.barring_all_but(everyone), relatives):
+        for _ in _rounds(chromosome, calls, haplotypes.barring_all_but(everyone), relatives, rounds):
             done.append(len(chromosome.columns))
-            progress(sum(done) / (len(markers) * len(ROUNDS)))
+            progress(sum(done) / (len(markers) * len(rounds)))
 
     in_parallel(work, chromosomes)
     return haplotypes
 
 
-def _rounds(chromosome: Chromosome, calls: np.ndarray, barred: np.ndarray, relatives: Relatives) -> Iterator[None]:
+def _rounds(
+    chromosome: Chromosome, calls: np.ndarray, barred: np.ndarray, relatives: Relatives, rounds: tuple[int, ...]
+) -> Iterator[None]:
     """Phase one chromosome, pausing after each round."""
     rng = np.random.default_rng(0)
     words, tiles = chromosome.calls_of(calls), chromosome.tiles
     _start(tiles, words, rng.integers(2**32, size=words[:, 0].shape, dtype=np.uint32))
-    for number, n_groups in enumerate(ROUNDS):
+    for number, n_groups in enumerate(rounds):
         for span in spans(len(calls), 256):
             _phase_animals(
                 tiles,
