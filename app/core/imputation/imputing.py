@@ -4,14 +4,14 @@ The animal's phase is sampled a few times, with donors found anew as it improves
 those samples, of the alleles of the donors that its two haplotypes are copying there.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
 from app.core.genotypes import packed
 from app.core.imputation.copying import aligned_floats, allele_probabilities, look_back, make_steps, rephase
-from app.core.imputation.donors import BARRED, donor_alleles, find_donors
+from app.core.imputation.donors import BARRED, WORD, donor_alleles, find_donors
 from app.core.imputation.haplotypes import Chromosome, Haplotypes
 from app.core.imputation.relatives import N_RELATIVES, closest_relatives, donor_prior
 from app.core.kernels.parallel import in_parallel, inlined, kernel, spans
@@ -58,8 +58,7 @@ class Imputer:
     def impute(self, calls: np.ndarray) -> Imputed:
         """`calls` are packed, at the reference's markers."""
         dosages, variances = self.moments(calls)
-        variances[packed.unpack(calls, self._n_markers) != packed.MISSING] = 0
-        return replace(self.called(calls, dosages), variances=variances)
+        return Imputed(self.nearest_calls(calls, dosages), dosages, variances)
 
     def moments(self, calls: np.ndarray, own_rows: np.ndarray | None = None) -> np.ndarray:
         """Return the dosages and their variances, as (2, n_animals, n_markers).
@@ -88,27 +87,30 @@ class Imputer:
         in_parallel(work, product(self._chromosomes, spans(len(calls), 64)))
         return moments
 
-    def called(self, calls: np.ndarray, dosages: np.ndarray) -> Imputed:
-        """Turn dosages into calls."""
+    def nearest_calls(self, calls: np.ndarray, dosages: np.ndarray) -> np.ndarray:
+        """Return the packed calls that are nearest the dosages."""
         filled = packed.empty(len(calls), self._n_markers)
 
         def finish(span: slice) -> None:
-            filled[span] = self._nearest_calls(packed.unpack(calls[span], self._n_markers), dosages[span])
+            own = packed.unpack(calls[span], self._n_markers)
+            codes = _rounded(dosages[span])
+            for columns in self._single_copy:
+                single = np.ix_(_has_one_copy(own[:, columns]), columns)
+                is_imputed_heterozygous = (codes[single] == 1) & (own[single] != 1)
+                codes[single] = np.where(is_imputed_heterozygous, 2 * (dosages[span][single] > 1), codes[single])
+            filled[span] = packed.pack(codes)
 
-        in_parallel(finish, spans(len(calls), 16))
-        return Imputed(filled, dosages)
+        in_parallel(finish, spans(len(calls), 32))
+        return filled
 
-    def _nearest_calls(self, own: np.ndarray, dosages: np.ndarray) -> np.ndarray:
-        """Return the packed calls, and put the animals' own calls among the dosages."""
-        codes = (dosages > 0.5).view(np.uint8) + (dosages > 1.5)
-        for columns in self._single_copy:
-            single = np.ix_(_has_one_copy(own[:, columns]), columns)
-            codes[single] = 2 * (dosages[single] > 1)
-        codes[np.isnan(dosages)] = packed.MISSING
-        called = own != packed.MISSING
-        np.copyto(codes, own, where=called)
-        np.copyto(dosages, own, where=called)
-        return packed.pack(codes)
+
+@kernel
+def _rounded(dosages: np.ndarray) -> np.ndarray:
+    codes = np.empty(dosages.shape, np.uint8)
+    for i in range(len(dosages)):
+        for marker, dosage in enumerate(dosages[i]):
+            codes[i, marker] = packed.MISSING if np.isnan(dosage) else int(dosage > 0.5) + int(dosage > 1.5)
+    return codes
 
 
 def _has_one_copy(codes: np.ndarray) -> np.ndarray:
@@ -187,7 +189,18 @@ def _moments(
         for chain in range(2):  # Of the last sample alone: another may have the two haplotypes the other way round.
             probabilities = allele_probabilities(steps, alleles, prior, weights[chain], morgans)
             moments[1, i] += probabilities * (1 - probabilities)
+        _keep_own_calls(calls[i], moments[0, i], moments[1, i])
     return moments
+
+
+@inlined
+def _keep_own_calls(calls: np.ndarray, dosages: np.ndarray, variances: np.ndarray) -> None:
+    for marker in range(len(dosages)):
+        homozygous = np.int64(calls[0, marker // WORD] >> marker % WORD & 1)
+        high = np.int64(calls[1, marker // WORD] >> marker % WORD & 1)
+        if homozygous or not high:
+            dosages[marker] = 1 - homozygous + 2 * high
+            variances[marker] = 0
 
 
 @inlined

@@ -57,7 +57,7 @@ def _by_haplotypes(filler: Filler, calls: np.ndarray, progress: Callable[[float]
     for span in spans(len(calls), BATCH):
         progress(0.6 + 0.4 * span.start / len(calls))
         dosages = (filler.imputer.moments(calls[span])[0] + imputer.moments(calls[span], own_rows[span])[0]) / 2
-        filled[span] = filler.imputer.called(calls[span], dosages).calls
+        filled[span] = filler.imputer.nearest_calls(calls[span], dosages)
     return filled
 
 
