@@ -109,13 +109,6 @@ def test_an_animal_has_one_gebv_and_a_calf_its_parents_part(farm):
     assert "count as unknown: nobody." in answer.json()["warnings"][-1]
 
 
-def test_calls_that_come_after_an_animals_record_draw_a_warning(farm):
-    body = inline_json(farm.programme.genotypes, [-1])
-    body["animals"][0]["id"] = cow = str(farm.programme.records.animals[0])
-    [warning] = ok(farm.client.post(f"/v1/models/{farm.model}/predictions", json=body))["warnings"]
-    assert f"trained without the calls of {cow}." in warning
-
-
 def test_pedigree_blup_scores_no_calls_and_says_so(farm):
     client = farm.client
     path = f"/v1/models/{farm.blup}"

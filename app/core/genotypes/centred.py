@@ -60,8 +60,9 @@ class Centred:
 
     def dense(self) -> np.ndarray:
         """Return Z as float32. For few animals or few markers only."""
-        codes = packed.unpack(self.calls, self.n_markers)
-        return np.where(codes == packed.MISSING, np.float32(0), codes - (self.centres[: self.n_markers] + 1))
+        Z = np.empty((len(self), -(-self.n_markers // LANES) * LANES), np.float32)
+        _decode_rows(self.calls.view(np.uint16), self.centres, Z)
+        return np.ascontiguousarray(Z[:, : self.n_markers])
 
     def times(self, B: np.ndarray) -> np.ndarray:
         """Return ZB for B of shape (n_markers,) or (n_markers, k). In single precision."""
@@ -123,6 +124,14 @@ def _in_lanes(matrix: np.ndarray, n_rows: int) -> np.ndarray:
     padded = aligned_zeros((n_rows, LANES), np.float32)
     padded[: len(matrix), : matrix.shape[1]] = matrix
     return padded
+
+
+@kernel
+def _decode_rows(bits: np.ndarray, centres: np.ndarray, Z: np.ndarray) -> None:
+    for i in range(len(Z)):
+        for k in range(Z.shape[1] // LANES):
+            calls = decode(bits[i, 0, k], bits[i, 1, k], load(centres, k * LANES), splat(0.0))
+            store(Z, i * Z.shape[1] + k * LANES, calls)
 
 
 @kernel

@@ -1,6 +1,6 @@
 """Samples of one animal, or of identical twins, found in time about linear in the number of animals.
 
-Pairs are screened on 256 informative markers, and only those that pass are compared in full. The animals with most
+Pairs are screened on 256 informative markers, and only those that pass are compared in full. Animals with many
 no-calls are screened against all. The others are sorted by their calls at a few of those markers, again and again with
 other markers, and screened against those that have the same: two samples of one animal soon meet.
 """
@@ -14,7 +14,8 @@ from app.core.kernels.parallel import in_parallel, inlined, kernel, spans
 CONCORDANCE = 0.9
 MAX_PARTNERS = 20  # Later rows that a row is paired with, so that many clones stay connected without filling memory.
 SCREEN_WORDS = 4
-N_AGAINST_ALL = 1000
+MAX_AGAINST_ALL = 1000
+PATCHY = 0.05  # A share of no-calls with which a sample would too often miss its twin in a sort.
 N_SORTS = 40  # Among a million animals, a pair with 90% of its calls the same meets in one of five.
 MAX_NEIGHBOURS = 1000  # That a row is screened against in one sort.
 
@@ -35,10 +36,11 @@ def duplicate_pairs(calls: np.ndarray, n_markers: int, rows: np.ndarray) -> Pair
     def against_all(span: slice) -> Pairs:
         return _search(calls, n_markers, rows, screen, np.zeros(len(rows), np.int64), span.start, span.stop, len(rows))
 
-    found = in_parallel(against_all, spans(min(len(rows), N_AGAINST_ALL), 128))
-    if len(rows) > N_AGAINST_ALL:
-        n_usable = int(np.sum(columns >= 0))
-        found += _by_sorting(calls, n_markers, rows[N_AGAINST_ALL:], screen[N_AGAINST_ALL:], n_usable)
+    n_patchy = int(np.sum(n_missing - np.sum(columns < 0) > PATCHY * np.sum(columns >= 0)))
+    n_first = len(rows) if len(rows) <= MAX_AGAINST_ALL else min(n_patchy, MAX_AGAINST_ALL)
+    found = in_parallel(against_all, spans(n_first, 128))
+    if n_first < len(rows):
+        found += _by_sorting(calls, n_markers, rows[n_first:], screen[n_first:], int(np.sum(columns >= 0)))
     return sorted({(min(a, b), max(a, b), share) for pairs in found for a, b, share in pairs})
 
 

@@ -35,7 +35,7 @@ def _first_marker(first_word: int, step: int, table: int) -> int:
 
 
 @inlined
-def _table_row(listed: np.ndarray, i: int, table: int) -> int:
+def _table_row(listed: np.ndarray, i: int, table: int) -> np.int64:
     return (STRIDE * table + np.int64(listed[np.uint64(8 * i + table)])) * LANES
 
 
@@ -58,7 +58,7 @@ def _scratch(n_rows: int) -> np.ndarray:
 
 
 @inlined
-def _add(array: np.ndarray, offset: int, vector: Any) -> None:
+def _add(array: np.ndarray, offset: int | np.int64, vector: Any) -> None:
     store(array, offset, load(array, offset) + vector)
 
 

@@ -7,9 +7,10 @@ whole vectors of 512. Rows are animals unless said otherwise; `transpose` makes 
 
 import numpy as np
 
-from app.core.kernels.parallel import aligned_zeros, in_parallel, kernel, spans
+from app.core.kernels.parallel import N_CORES, aligned_zeros, in_parallel, kernel, spans
 
 MISSING = 3
+BYTES = np.uint64(0x0101010101010101)  # The lowest bit of each byte.
 
 
 def n_words(n_columns: int) -> int:
@@ -65,23 +66,31 @@ def take_rows(calls: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 def row_counts(calls: np.ndarray, n_columns: int) -> np.ndarray:
     """Return how many calls of each row are 0, 1, 2 and missing, as (n_rows, 4)."""
-    counts = np.empty((len(calls), 4), np.int64)
-
-    def count(rows: slice) -> None:
-        homozygous, high = np.bitwise_count(calls[rows]).sum(axis=2, dtype=np.int64).T
-        twos = np.bitwise_count(calls[rows, 0] & calls[rows, 1]).sum(axis=1, dtype=np.int64)
-        counts[rows] = np.column_stack([homozygous - twos, n_columns - homozygous - high + twos, twos, high - twos])
-
-    in_parallel(count, spans(len(calls), max(1, 2**17 // max(1, calls.shape[2]))))
-    return counts
+    planes = np.empty((len(calls), 3), np.int64)
+    in_parallel(lambda rows: _count_rows(calls[rows], planes[rows]), spans(len(calls), _rows_a_share(calls)))
+    return _by_call(planes, n_columns)
 
 
 def column_counts(calls: np.ndarray, n_columns: int, rows: np.ndarray) -> np.ndarray:
     """Return how many calls of each column are 0, 1, 2 and missing among `rows`, as (n_columns, 4)."""
-    counts = np.zeros((n_columns, 4), np.int64)
-    for span in spans(len(rows), 2048):
-        counts += row_counts(transpose(calls[rows[span]], n_columns), span.stop - span.start)
-    return counts
+    rows = np.asarray(rows, np.int64)
+    planes = np.zeros((64 * calls.shape[2], 3), np.int64)
+    share = calls.shape[2] if len(rows) <= _rows_a_share(calls) else -(-calls.shape[2] // N_CORES)
+    in_parallel(
+        lambda words: _count_columns(calls, rows, words.start, words.stop, planes), spans(calls.shape[2], share)
+    )
+    return _by_call(planes[:n_columns], len(rows))
+
+
+def _rows_a_share(calls: np.ndarray) -> int:
+    """Return how many rows are worth a thread."""
+    return max(1, 2**19 // max(1, calls.shape[2]))
+
+
+def _by_call(planes: np.ndarray, n_calls: int) -> np.ndarray:
+    """Turn counts of the bits in the first plane, in the second and in both into counts of 0, 1, 2 and missing."""
+    homozygous, high, twos = planes.T
+    return np.column_stack([homozygous - twos, n_calls - homozygous - high + twos, twos, high - twos])
 
 
 @kernel
@@ -138,3 +147,37 @@ def _transpose(calls: np.ndarray, result: np.ndarray, start: int, stop: int) -> 
             for bit in range(min(64, len(result) - 64 * word)):
                 for k in range(8):
                     result[64 * word + bit, plane, (start >> 6) + k] = block[bit * 8 + k]
+
+
+@kernel
+def _count_rows(calls: np.ndarray, planes: np.ndarray) -> None:
+    for i in range(len(calls)):
+        homozygous = high = twos = 0
+        for word in range(calls.shape[2]):
+            homozygous += ones(calls[i, 0, word])
+            high += ones(calls[i, 1, word])
+            twos += ones(calls[i, 0, word] & calls[i, 1, word])
+        planes[i, 0], planes[i, 1], planes[i, 2] = homozygous, high, twos
+
+
+@kernel
+def _count_columns(calls: np.ndarray, rows: np.ndarray, start: int, stop: int, planes: np.ndarray) -> None:
+    """Each bit of a word is counted in a byte of its own, for up to 255 rows at a time."""
+    tallies = np.zeros((3, 8, 64), np.uint64)
+    as_bytes = tallies.view(np.uint8)
+    for first_row in range(0, len(rows), 255):
+        for first in range(start, stop, 64):
+            n = min(64, stop - first)
+            tallies[:] = 0
+            for row in rows[first_row : first_row + 255]:
+                homozygous, high = calls[row, 0, first : first + n], calls[row, 1, first : first + n]
+                for bit in range(8):
+                    for word in range(n):
+                        a, b = homozygous[word] >> np.uint64(bit) & BYTES, high[word] >> np.uint64(bit) & BYTES
+                        tallies[0, bit, word] += a
+                        tallies[1, bit, word] += b
+                        tallies[2, bit, word] += a & b
+            for byte in range(8 * n):
+                for bit in range(8):
+                    for plane in range(3):
+                        planes[64 * first + 8 * byte + bit, plane] += as_bytes[plane, bit, byte]

@@ -6,7 +6,7 @@ import numpy as np
 
 from app.core.mixed.animal_model import AnimalModel, animal_model
 from app.core.mixed.mean_records import mean_records
-from app.core.mixed.messages import KNOWN, from_relatives
+from app.core.mixed.messages import KNOWN, from_relatives, through_offspring
 from app.core.mixed.traits import Traits
 from app.core.phenotypes.records import Records
 from app.core.relationships.herd import HerdKinship
@@ -31,6 +31,16 @@ def own_precisions(herd: HerdKinship, model: AnimalModel) -> np.ndarray:
     own = np.zeros(len(herd.population))
     own[means.rows] = 1 / means.noise.diagonal()
     return own
+
+
+def beyond_calls(herd: HerdKinship, records: Records) -> np.ndarray:
+    """Return what is known of each ungenotyped animal that its calls would not say again, as a precision times σ²g.
+
+    That is its own records and its ungenotyped offspring's. For the genotyped it is 0.
+    """
+    own = own_precisions(herd, animal_model(herd, records))
+    genotyped = np.arange(len(own)) < herd.population.n_genotyped
+    return np.where(genotyped, 0, own + through_offspring(herd.pedigree_alone, own, ignored=genotyped))
 
 
 def proofs(herd: HerdKinship, records: Records) -> Proofs:

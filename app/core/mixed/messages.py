@@ -20,11 +20,20 @@ def from_relatives(additive: Additive, own: np.ndarray) -> np.ndarray:
 
     It includes the prior, so an animal's PEV is 1 / (own + this).
     """
-    return _propagate(additive.order, additive.parents, additive.variances, own)
+    downwards, upwards = _propagate(additive.order, additive.parents, additive.variances, own)
+    return downwards + upwards
+
+
+def through_offspring(additive: Additive, own: np.ndarray, *, ignored: np.ndarray) -> np.ndarray:
+    """Return what each animal gains from its offspring alone, apart from the `ignored` ones and their descendants."""
+    parents = np.where(ignored[:, None], UNKNOWN, additive.parents)
+    return _propagate(additive.order, parents, additive.variances, own)[1]
 
 
 @kernel
-def _propagate(order: np.ndarray, parents: np.ndarray, mendelian: np.ndarray, own: np.ndarray) -> np.ndarray:
+def _propagate(
+    order: np.ndarray, parents: np.ndarray, mendelian: np.ndarray, own: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     from_parents = np.ones(len(parents))
     from_offspring = np.zeros(len(parents))
     to_parents = np.zeros((len(parents), 2))
@@ -49,4 +58,4 @@ def _propagate(order: np.ndarray, parents: np.ndarray, mendelian: np.ndarray, ow
                     told = 0.25 / (noise + doubts[1 - side])
                     from_offspring[parent] += told - to_parents[animal, side]
                     to_parents[animal, side] = told
-    return from_parents + from_offspring
+    return from_parents, from_offspring

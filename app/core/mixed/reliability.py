@@ -8,16 +8,20 @@ from scipy import linalg, sparse
 
 from app.core.genotypes.centred import Centred
 from app.core.kernels.parallel import spans
+from app.core.kernels.simd import LANES
 from app.core.mixed.animal_model import AnimalModel, animal_model
 from app.core.mixed.cholesky import factorise, forward
 from app.core.mixed.fixed import independent_columns
 from app.core.mixed.mean_records import MeanRecords, mean_records
 from app.core.mixed.multi_trait import multi_trait
+from app.core.mixed.system import added
 from app.core.mixed.traits import Traits
 from app.core.phenotypes.records import Records
+from app.core.relationships.cross import cross_product
 from app.core.relationships.reference import Reference, Scored
 
 N_MARKERS = 5000  # The most that marker-space reliabilities use; with more in the model they are approximate.
+N_PROBES = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,21 +115,28 @@ def in_marker_space(means: MeanRecords, z: Centred, freedom: float) -> MarkerSpa
     sample = z.on_markers(markers)
     estimable = _estimable(means)
     N = (sparse.diags_array(noise**-0.5) @ means.design[:, estimable]).tocsr()
-    C = np.zeros((len(markers), len(markers)), np.float32)
-    NtZ = np.zeros((N.shape[1], len(markers)))
-    for span in spans(len(noise), 8192):
-        Z = sample.take(means.rows[span]).dense() / np.sqrt(sample.scale * noise[span, None]).astype(np.float32)
-        C += Z.T @ Z
-        NtZ += N[span].T @ Z
+    measured = sample.take(means.rows)
+    C = cross_product(measured, 1 / (sample.scale * noise))
+    NtZ = _times_calls(N.T @ sparse.diags_array((sample.scale * noise) ** -0.5), measured)
     root = linalg.cholesky((N.T @ N).toarray() + means.precision[np.ix_(estimable, estimable)], lower=True)
     absorbed = linalg.solve_triangular(root, NtZ, lower=True)
+    absorbed = absorbed.astype(np.float32)
     C -= absorbed.T @ absorbed
     factor = factorise(C, np.ones(len(C)))
     inflation = 1.0
     if len(markers) < z.n_markers:
-        sampled = len(markers) - _squares(forward(factor, np.eye(len(markers), dtype=np.float32))).sum()
+        probes = np.random.default_rng(0).choice([-1.0, 1.0], (N_PROBES, len(markers)))
+        sampled = len(markers) - _squares(forward(factor, probes)).mean()  # tr(I − C⁻¹)
         inflation = _left_out_pev(noise, freedom) / _left_out_pev(noise, sampled)
     return MarkerSpace(np.empty(0, int), markers, sample.scale, factor, float(inflation))
+
+
+def _times_calls(B: sparse.csr_array, z: Centred) -> np.ndarray:
+    """Return BZ: by passes over the packed calls if B has few rows, and otherwise by decoding them."""
+    if B.shape[0] <= 4 * LANES:
+        return z.transposed_times(B.T.toarray()).T
+    by_animal = B.tocsc()
+    return added(by_animal[:, span] @ z.take(span).dense() for span in spans(len(z), 8192))
 
 
 def _left_out_pev(noise: np.ndarray, freedom: float) -> float:

@@ -15,9 +15,9 @@ import numpy as np
 from app.core.genotypes import packed
 from app.core.genotypes.centred import Centred
 from app.core.genotypes.decoding import decode
-from app.core.genotypes.gaps import CHUNK
+from app.core.genotypes.gaps import CHUNK, add_gap_rows
 from app.core.kernels.parallel import N_CORES, aligned_zeros, in_parallel, kernel, spans
-from app.core.kernels.simd import LANES, load, splat, store
+from app.core.kernels.simd import LANES, splat, store
 from app.core.relationships.products import products
 
 TILE_ROWS = 4096  # At most, in one thread's piece of work. Half of it must cover TILE_COLUMNS, for the diagonal.
@@ -40,11 +40,11 @@ def gram(a: Centred, b: Centred | None = None, *, dtype: type = np.float32) -> n
         sums = products(a.calls[rows], other.calls[columns], lower=on_diagonal)
         _finish(sums, rows.start, columns.start, a_offsets, b_offsets, mirrored, a.scale, b is None, out)
 
-    in_parallel(fill, _tiles(len(a), len(other), lower=b is None))
+    in_parallel(fill, tiles(len(a), len(other), lower=b is None))
     return out
 
 
-def _tiles(n_rows: int, n_columns: int, *, lower: bool) -> list[tuple[slice, slice]]:
+def tiles(n_rows: int, n_columns: int, *, lower: bool) -> list[tuple[slice, slice]]:
     """Cut a matrix, or its lower triangle, into tall pieces that keep every core busy; the largest first."""
     width = min(TILE_COLUMNS, 64 * max(1, -(-n_columns // (128 * N_CORES))))
     tiles = []
@@ -164,12 +164,4 @@ def _sum_gaps(
             for v in range(4):
                 W = decode(by_marker[k, 0, lane + v], by_marker[k, 1, lane + v], centre, missing)
                 store(table, 64 * (k - first) + LANES * v, centre * W)
-        for i in range(len(sums)):
-            s0 = s1 = s2 = s3 = splat(0.0)
-            row = first // CHUNK * len(sums) + i
-            for gap in gaps[starts[row] : starts[row + 1]]:
-                at = 64 * np.int64(gap)
-                s0, s1 = s0 + load(table, at), s1 + load(table, at + 16)
-                s2, s3 = s2 + load(table, at + 32), s3 + load(table, at + 48)
-            for v, part in enumerate((s0, s1, s2, s3)):
-                store(sums, 64 * i + LANES * v, load(sums, 64 * i + LANES * v) + part)
+        add_gap_rows(first // CHUNK, starts, gaps, table, sums)

@@ -11,6 +11,7 @@ import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
 from app.core.genotypes import packed
+from app.core.genotypes.packed import BYTES
 from app.core.kernels.parallel import aligned_zeros, inlined, kernel, spans
 from app.core.kernels.simd import choose, load, popcount, splat, store, total
 
@@ -22,7 +23,6 @@ ROWS = 256  # Animals a side that are counted at a time.
 COLUMNS = 32  # Of those, the ones that stay in the second-level cache, with WORDS words of each.
 WORDS = 352
 TABLE_WORDS = 128  # Whose sums fit in int16.
-BYTES = np.uint64(0x0101010101010101)
 
 
 def products(a: np.ndarray, b: np.ndarray, *, lower: bool = False) -> np.ndarray:

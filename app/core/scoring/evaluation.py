@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from app.core.genotypes.sets import Genotypes
+from app.core.names import first_occurrences
 from app.core.population.population import UNKNOWN, Population
 
 SAME_CALLS = 1e-3  # A GEBV this near the stored one, in standard deviations of them all, came from the same calls.
@@ -32,6 +33,7 @@ class Evaluation:
     records: np.ndarray  # How many of the trait.
     polygenic: np.ndarray | None = None  # With a pedigree: the part of a GEBV that markers do not explain.
     usual_polygenic: float = 0.0  # That of the youngest genotyped animals, which stands in for an unknown parent's.
+    beyond_calls: np.ndarray | None = None  # The precision of an ungenotyped animal's own and its offspring's records.
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
@@ -80,7 +82,8 @@ class Evaluation:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Add to what animals' calls say their polygenic part: their own if they are known, or else their parents'.
 
-        An animal that was evaluated with these same calls has the reliability that it has here.
+        An animal that was evaluated with these same calls has the reliability that it has here. One that was evaluated
+        without calls keeps what its own records and its offspring's said, weighted by their precision.
         """
         if self.polygenic is None:
             return gebv, reliability
@@ -88,8 +91,33 @@ class Evaluation:
         inherited = np.where(parents == UNKNOWN, self.usual_polygenic, self.polygenic[parents]).mean(axis=1)
         rows = self.rows_of(genotypes.animals)
         gebv = gebv + np.where(rows == UNKNOWN, inherited, self.polygenic[rows])
+        if self.beyond_calls is not None:
+            precision = np.where(rows == UNKNOWN, 0, self.beyond_calls[rows])
+            odds = (1 - reliability) * precision
+            weight = odds / (1 + odds)
+            proven = np.flatnonzero(precision)
+            gebv[proven] += weight[proven] * (self._proofs(rows[proven], precision[proven]) - gebv[proven])
+            reliability = reliability + weight * (1 - reliability)
         same = (rows != UNKNOWN) & self.genotyped[rows] & (abs(gebv - self.gebv[rows]) < SAME_CALLS * self._spread)
         return gebv, np.where(same, self.reliability[rows], reliability)
+
+    def _proofs(self, rows: np.ndarray, precision: np.ndarray) -> np.ndarray:
+        """Undo the regression of some GEBVs toward their parent average (Garrick, Taylor and Fernando 2009)."""
+        parents = self.population.parents[rows]
+        known = parents != UNKNOWN
+        average = np.where(known, self.gebv[parents], self._of_contemporaries[rows, None]).mean(axis=1)
+        variance = 1 - np.where(known, self.reliability[parents], 0).sum(axis=1) / 4
+        by_precision = variance * precision / (1 + variance * precision)
+        by_reliability = 1 - (1 - self.reliability[rows]) / variance  # Larger if genotyped offspring told of it too.
+        return average + (self.gebv[rows] - average) / np.maximum(by_precision, by_reliability)
+
+    @cached_property
+    def _of_contemporaries(self) -> np.ndarray:
+        """For each animal, the mean GEBV of those of its breed and year of birth."""
+        breeds = first_occurrences(self.population.breed)
+        years = np.nan_to_num(self.population.birth_years).astype(int)
+        _, codes, counts = np.unique(10_000 * breeds + years, return_inverse=True, return_counts=True)
+        return (np.bincount(codes, self.gebv) / counts)[codes]
 
     @cached_property
     def _spread(self) -> float:

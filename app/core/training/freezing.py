@@ -10,6 +10,7 @@ from app.core.genotypes.fingerprints import Fingerprinter, PrintMarkers
 from app.core.methods.predictor import Predictor
 from app.core.methods.single_step import Fitted, GenomicFit, HerdFit
 from app.core.mixed.animal_model import animal_model
+from app.core.mixed.deregression import beyond_calls
 from app.core.mixed.herd_reliability import herd_reliability
 from app.core.mixed.reliability import Reliability, in_range, prepare_reliability
 from app.core.names import index_of
@@ -73,7 +74,8 @@ def _of_herd(plan: Plan, herd: HerdKinship, fitted: HerdFit) -> tuple[ScorerStat
     predictor = _shifted(fitted.fit.predictor.collapsed(reference), zero)
     scorer = replace(_scorer(plan, herd, reference, predictor, found.of_markers), calf=found.calf)
     usual = float(fitted.polygenic[_youngest_genotyped(plan.population)].mean())
-    return scorer, replace(evaluation, usual_polygenic=usual), found.exact
+    evaluation = replace(evaluation, usual_polygenic=usual, beyond_calls=beyond_calls(herd, plan.records))
+    return scorer, evaluation, found.exact
 
 
 def _scorer(

@@ -149,7 +149,7 @@ def make_plan(
         records=records,
         scheme=spec.validation.settled(recorded),
         folds=folds,
-        covered=_covered(spec, genotyped if pedigree else measured, unrecorded, n_markers),
+        covered=_covered(spec, genotyped if pedigree else measured, unrecorded, n_markers, pedigree is not None),
         input_bytes=_input_bytes(panel, table),
         notices=notices,
     )
@@ -178,7 +178,9 @@ def _input_bytes(panel: Panel | None, table: Table) -> int:
     return 3 * calls + table.animals.nbytes + sum(cells.nbytes for cells in table.cells.values())
 
 
-def _covered(spec: DataSpec, measured: np.ndarray, unrecorded: np.ndarray, n_markers: int) -> np.ndarray:
+def _covered(
+    spec: DataSpec, measured: np.ndarray, unrecorded: np.ndarray, n_markers: int, has_pedigree: bool
+) -> np.ndarray:
     methods = spec.estimators
     rows = np.union1d(measured, unrecorded[: max(method.n_pseudo_labelled for method in methods)])
     needs_gram = any(method.needs_gram for method in methods)
@@ -190,6 +192,7 @@ def _covered(spec: DataSpec, measured: np.ndarray, unrecorded: np.ndarray, n_mar
     if len(rows) > MAX_GRAM_ANIMALS:
         return rows[:0]
     linear = not needs_gram and not any(method.uses_kernels for method in methods)
-    if linear and n_markers <= N_MARKERS < len(rows):  # Marker space is then quicker, and as exact.
+    # With few markers, marker space is as exact. So it is with a pedigree, whose reliabilities are approximate anyway.
+    if linear and len(rows) > N_MARKERS and (n_markers <= N_MARKERS or has_pedigree):
         return rows[:0]
     return rows

@@ -41,23 +41,13 @@ def from_calls(store: Store, inline: InlineAnimals) -> AnimalsToScore:
 
 
 def parent_warnings(loaded: LoadedModel, animals: AnimalsToScore) -> list[str]:
-    """Say where a model's pedigree does less for these animals than a caller may think."""
+    """Name the parents that were given, but that a model with a pedigree does not know."""
     evaluation = loaded.model.state.evaluation
     if evaluation is None or loaded.summary.pedigree is None:
         return []
-    warnings = []
     parents = animals.genotypes.parents_or_blanks()
     named = np.unique(parents[parents != ""])
     strangers = named[evaluation.rows_of(named) == UNKNOWN]
-    if len(strangers):
-        warnings.append(f"These parents are not in the model's pedigree, and count as unknown: {examples(strangers)}.")
-    rows = evaluation.rows_of(animals.genotypes.animals)
-    rows = rows[rows != UNKNOWN]
-    late = rows[~evaluation.genotyped[rows] & (evaluation.records[rows] + evaluation.progeny[rows] > 0)]
-    if len(late):
-        warnings.append(
-            f"The model was trained without the calls of {examples(evaluation.population.animals[late])}. Their own "
-            "records and progeny count for little here, so its evaluation may be the more reliable. "
-            "Train again to use both."
-        )
-    return warnings
+    if not len(strangers):
+        return []
+    return [f"These parents are not in the model's pedigree, and count as unknown: {examples(strangers)}."]

@@ -6,6 +6,7 @@ import pytest
 from app.core.genotypes import packed
 from app.core.genotypes.chromosomes import marker_kinds
 from app.core.genotypes.filters import Thresholds, select
+from app.core.genotypes.joining import join
 from app.core.genotypes.quality import quality_report
 from app.core.genotypes.sets import Genotypes, Markers
 
@@ -55,5 +56,5 @@ def test_y_and_mitochondria_are_neither_x_nor_autosomes(name):
 
 def test_hardy_weinberg_spares_x():
     herd = herd_with_sons("X", n_cows=5)
-    selection = select(herd, np.ones(25), np.zeros(25, int), Thresholds(min_hwe_p=1e-3))
+    selection = select(join([herd]), Thresholds(min_hwe_p=1e-3))
     assert ON_X[selection.markers].sum() == N_X

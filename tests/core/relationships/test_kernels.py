@@ -12,6 +12,7 @@ from app.core.genotypes.joining import Joined
 from app.core.genotypes.quality import parent_conflicts
 from app.core.genotypes.sets import Genotypes, Markers
 from app.core.relationships import products
+from app.core.relationships.cross import cross_product
 from app.core.relationships.gram import gram
 from app.core.simulation import simulate_herd
 from tests.core.herds import codes_of, plain_g, plain_z
@@ -78,6 +79,14 @@ def test_products_equal_numpy(n, m, missing, seed):
     np.testing.assert_allclose(z.times(B[:, 0]), Z @ B[:, 0], atol=2e-5)
     np.testing.assert_allclose(z.transposed_times(A), Z.T @ A, atol=2e-5)
     np.testing.assert_allclose(z.transposed_times(A[:, 0]), Z.T @ A[:, 0], atol=2e-5)
+
+
+@pytest.mark.parametrize(("n", "m", "missing"), [(2300, 333, 0.02), (70, 5, 0.7), (300, 700, 0)])
+def test_cross_products_equal_numpy(n, m, missing):
+    codes, p, rng = draw(n, m, missing, 0)
+    z, Z = Centred(packed.pack(codes), p), plain_z(codes, p)[0]
+    for weights in np.full(n, 1 / n), rng.random(n) / n:
+        np.testing.assert_allclose(cross_product(z, weights), Z.T * weights @ Z, atol=2e-6)
 
 
 def filtered(columns, chips=None, **limits):

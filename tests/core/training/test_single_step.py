@@ -184,6 +184,21 @@ def test_a_new_calf_gets_nearly_what_it_would_have_in_the_evaluation(programme):
     assert with_parents.reliability.mean() == pytest.approx(reliability[rows[young]].mean(), abs=0.05)
 
 
+def test_an_animal_genotyped_after_training_keeps_what_its_records_said(programme):
+    rows = index_of(programme.genotypes.animals, programme.pedigree.animals)
+    late = (np.arange(len(rows)) % 4 == 0) & (programme.pedigree.birth_years[rows] < 2020)
+    variances = {"genetic": 0.3, "residual": 0.7}
+    _, _, gebv, reliability = evaluated(programme, variances=variances)
+    _, model, without_calls, _ = evaluated(programme, sets=[subset(programme.genotypes, ~late)], variances=variances)
+    animals = subset(programme.genotypes, late)
+    found, by_calls_alone = model.predict(animals), model.predict(replace(animals, animals=animals.animals + "x"))
+    errors = [
+        np.std(values - gebv[rows[late]]) for values in (found.gebv, by_calls_alone.gebv, without_calls[rows[late]])
+    ]
+    assert errors[0] < min(0.5 * errors[1], 0.85 * errors[2])
+    assert np.mean(abs(found.reliability - reliability[rows[late]])) < 0.05
+
+
 def test_the_base_has_a_mean_of_zero_and_the_trend_is_by_year():
     _, model, gebv, _ = evaluated(base={"sex": "F", "born": 2013})
     years = SMALL.pedigree.birth_years
