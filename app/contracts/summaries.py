@@ -164,6 +164,7 @@ class ModelSummary(BaseModel):
     heritability_se: float
     variances: Variances
     pedigree: Omissible[PedigreeSummary] = None
+    base: Omissible[str] = None  # As in "born 2016, sex F", if zero is not the mean of the animals with records.
     effects: list[EffectEstimate]
     reliability_method: Literal["exact", "approximate"]
     validation: Validation | None

@@ -14,7 +14,8 @@ N_MARKERS = 2000
 N_SAMPLED = 400  # Animals that the components are found from.
 N_COMPONENTS = 3
 N_BINS = 16
-DEPTH = 0.08
+DEPTH = 0.08  # Of a valley, as a share of the lower of the peaks on its two sides,
+MIN_WIDTH = 2  # and in bins.
 MIN_FST = 0.04  # Hudson's. Cattle and sheep breeds differ by about 0.05 to 0.15.
 MIN_ANIMALS = 10  # Sampled, in a population.
 MAX_POPULATIONS = 12
@@ -49,28 +50,31 @@ def _split(z: Centred) -> list[np.ndarray]:
     Z = np.nan_to_num(calls - _means(calls)).astype(np.float32)
     vectors = linalg.eigh(Z @ Z.T, subset_by_index=[len(Z) - N_COMPONENTS, len(Z) - 1])[1]
     for scores in z.times(Z.T @ vectors).T[::-1]:
-        clusters = np.digitize(scores, _valleys(scores[sample]))
+        clusters = np.digitize(scores, _valleys(scores, MIN_ANIMALS * len(z) // len(sample)))
         last = clusters.max()
         if last and _are_distinct(calls[clusters[sample] == 0], calls[clusters[sample] == last]):
             return [np.flatnonzero(clusters == k) for k in range(last + 1)]
     return []
 
 
-def _valleys(scores: np.ndarray) -> list[float]:
-    """Return the scores that part clusters: where the density is a small share of a peak's on either side."""
+def _valleys(scores: np.ndarray, least: int) -> list[float]:
+    """Return the scores that part clusters of `least` animals or more: wide stretches with few animals in them."""
     ordered = np.sort(scores)
-    counts, edges = np.histogram(scores.clip(ordered[MIN_ANIMALS // 2], ordered[-1 - MIN_ANIMALS // 2]), N_BINS)
+    counts, edges = np.histogram(scores.clip(ordered[least // 2], ordered[-1 - least // 2]), N_BINS)
     peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
     runs = ndimage.find_objects(ndimage.label(counts <= DEPTH * peaks)[0])
     valleys = [-np.inf]
     for (run,) in runs:
         middle = (edges[run.start] + edges[run.stop]) / 2
-        if min(np.sum((valleys[-1] < scores) & (scores < middle)), np.sum(scores > middle)) >= MIN_ANIMALS:
+        n_below, n_above = np.sum((valleys[-1] < scores) & (scores < middle)), np.sum(scores > middle)
+        if run.stop - run.start >= MIN_WIDTH and min(n_below, n_above) >= least:
             valleys.append(middle)
     return valleys[1:]
 
 
 def _are_distinct(first: np.ndarray, second: np.ndarray) -> bool:
+    if min(len(first), len(second)) < MIN_ANIMALS // 2:
+        return False
     p, q = _means(first) / 2, _means(second) / 2
     of_a_cross = np.mean(p * (1 - q) + q * (1 - p))
     expected = np.mean([np.mean(2 * f * (1 - f)) / (1 - 0.5 / len(side)) for f, side in ((p, first), (q, second))])

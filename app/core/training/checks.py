@@ -36,14 +36,14 @@ def given_variances(spec: DataSpec, table: Table, records: Records) -> Variances
 
 
 def base_animals(spec: DataSpec, population: Population, records: Records) -> np.ndarray:
-    wanted = spec.base.model_dump(exclude_none=True) if isinstance(spec, ModelSpec) and spec.base else {}
+    base = spec.base if isinstance(spec, ModelSpec) else None
+    wanted = base.model_dump(exclude_none=True) if base else {}
     if not wanted:
         return records.animals
     known = {"born": population.birth_years, "sex": population.sex, "breed": population.breed, "herd": population.herd}
     animals = np.flatnonzero(np.all([known[field] == value for field, value in wanted.items()], axis=0))
     if not len(animals):
-        listed = ", ".join(f"{field} {value}" for field, value in wanted.items())
-        raise InputError(f"No animal belongs to the base ({listed}). It is looked for in the pedigree's columns.")
+        raise InputError(f"No animal belongs to the base ({base}). It is looked for in the pedigree's columns.")
     return animals
 
 

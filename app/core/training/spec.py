@@ -38,6 +38,9 @@ class Base(BaseModel):
     breed: str | None = None
     herd: str | None = None
 
+    def __str__(self) -> str:
+        return ", ".join(f"{field} {value}" for field, value in self.model_dump(exclude_none=True).items())
+
 
 class DataSpec(Effects):
     trait: str

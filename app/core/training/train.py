@@ -72,6 +72,7 @@ def train(plan: Plan, progress: Progress = lambda share, stage: None) -> Trained
     is_blup = isinstance(method, Gblup) or (reference is None and not fitted.fit.details.get("outliers_tamed"))
     summary = ModelSummary(
         method=plan.spec.method,
+        base=str(plan.spec.base or "") or None,
         predicts=method.predicts,
         reliability_method="exact" if exact_for_gblup and is_blup else "approximate",
         validation=validation,

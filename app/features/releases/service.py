@@ -112,6 +112,7 @@ def differences(old: ModelSummary, new: ModelSummary) -> list[str]:
         ("trait", old.trait, new.trait, "their GEBVs may not measure the same thing"),
         ("better", old.better, new.better, "check which way rankings run"),
         ("predicts", old.predicts, new.predicts, "only additive values are passed on to offspring"),
+        ("base", old.base, new.base, "zero has moved, so old and new GEBVs cannot be compared"),
     ]
     return [
         f"`{name}` was {before or 'not stated'} and is {after or 'not stated'} in the new model: {outcome}."

@@ -46,4 +46,6 @@ def test_large_families_are_not_populations():
 
 @pytest.mark.parametrize("name", ["mice", "cattle", "pine"])
 def test_each_public_set_is_one_population(shared_data, name):
-    assert not populations_of(codes_of(load(shared_data / name)[0])).any()
+    codes, rng = codes_of(load(shared_data / name)[0]), np.random.default_rng(0)
+    for share in 1, 0.9, 0.8, 0.6, 0.4, 0.2:
+        assert not populations_of(codes[rng.random(len(codes)) < share]).any()

@@ -200,7 +200,8 @@ def test_an_animal_genotyped_after_training_keeps_what_its_records_said(programm
 
 
 def test_the_base_has_a_mean_of_zero_and_the_trend_is_by_year():
-    _, model, gebv, _ = evaluated(base={"sex": "F", "born": 2013})
+    summary, model, gebv, _ = evaluated(base={"sex": "F", "born": 2013})
+    assert summary.base == "born 2013, sex F"
     years = SMALL.pedigree.birth_years
     assert gebv[(years == 2013) & (SMALL.pedigree.sex == "F")].mean() == pytest.approx(0, abs=1e-9)
     assert np.ptp(gebv - evaluated()[2]) < 1e-9
