@@ -2,14 +2,10 @@
 
 from typing import ClassVar
 
-import numpy as np
-
 from app.core.methods.base import Fit, Method
 from app.core.methods.predictor import Predictor, combine, from_relatives
 from app.core.mixed.animal_model import animal_model
 from app.core.mixed.multi_trait import multi_trait
-from app.core.mixed.reml import Solution
-from app.core.mixed.system import lower_triangles
 from app.core.phenotypes.records import Records
 from app.core.relationships.reference import Reference
 
@@ -38,23 +34,6 @@ def from_helpers(reference: Reference, records: Records) -> Fit:
     if not records.helpers:
         return Fit(Predictor(0.0, []))
     helped = Gblup().fit(reference, records)
-    weight = _belief(multi_trait(reference, records).solution)
+    weight = multi_trait(reference, records).belief
     difference = combine(0.0, [(weight, helped.predictor), (-weight, single_trait(reference, records))])
     return Fit(difference, helped.details | {"helper_weight": round(weight, 3)}, helped.notices)
-
-
-def _belief(solution: Solution) -> float:
-    """Return 1 − k / χ², for Wald's test of the k covariances of the trait with its helpers, or else 0."""
-    marks = []
-    for term in solution.terms:
-        traits = np.array(term.traits)
-        marks.append(np.outer(traits > 0, traits == 0))
-    tested = np.flatnonzero(lower_triangles(marks))
-    covariances = lower_triangles(solution.variances)[tested]
-    sampling = solution.sampling_covariance[np.ix_(tested, tested)]
-    errors = np.sqrt(abs(np.diag(sampling)))
-    if not errors.all():  # The covariances were given.
-        return 1.0
-    ratios = covariances / errors
-    chi_square = ratios @ np.linalg.pinv(sampling / np.outer(errors, errors), hermitian=True) @ ratios
-    return float(1 - len(tested) / chi_square) if chi_square > len(tested) else 0.0

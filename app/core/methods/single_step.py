@@ -80,21 +80,26 @@ def fit_to_own_records(method: Method, kinship: Kinship, records: Records) -> Fi
     return HerdFit(fit, of_all, np.zeros(len(of_all)))
 
 
-def _anchor(herd: HerdKinship, records: Records) -> HerdFit:
-    joint = multi_trait(herd, records)
-    solution, animals = joint.solution, joint.traits.animals
-    mean = solution.coefficients[0]
-    details = {"genetic_correlations": joint.genetic_correlations} if records.helpers else {}
+def _anchor(herd: HerdKinship, records: Records, *, trusting: bool = True) -> HerdFit:
+    """Unless `trusting`, helper traits count only as far as their covariances with the trait are beyond noise."""
+    joint, single = multi_trait(herd, records), animal_model(herd, records).solution
+    animals = joint.traits.animals
+    weight = 1.0 if trusting else joint.belief
+    mean = weight * joint.solution.coefficients[0] + (1 - weight) * single.coefficients[0]
+    dual = weight * joint.solution.dual(0)
+    dual[np.searchsorted(animals, records.animals)] += (1 - weight) * single.dual(0)
+    details = {"genetic_correlations": joint.genetic_correlations, "helper_weight": round(weight, 3)}
+    fit = Fit(Predictor(mean, []), details if records.helpers else {}, joint.solution.notices)
     if herd.combined is None:
-        values = herd.times(solution.dual(0)[:, None], animals)[:, 0]
-        return HerdFit(Fit(Predictor(mean, []), details, solution.notices), mean + values, values)
-    parts = herd.combined.parts(solution.dual(0), animals)
+        values = herd.times(dual[:, None], animals)[:, 0]
+        return HerdFit(fit, mean + values, values)
+    parts = herd.combined.parts(dual, animals)
     predictor = from_relatives(herd.combined.reference, mean + parts.level, herd.combined.genotyped, parts.dual)
-    return HerdFit(Fit(predictor, details, solution.notices), mean + parts.values, parts.polygenic)
+    return HerdFit(replace(fit, predictor=predictor), mean + parts.values, parts.polygenic)
 
 
 def _anchored(method: Method, herd: HerdKinship, records: Records) -> HerdFit:
-    anchor = _anchor(herd, records)
+    anchor = _anchor(herd, records, trusting=isinstance(method, Gblup) or not records.helpers)
     if herd.combined is None or isinstance(method, Gblup):
         return anchor
     deregressed = _as_records(herd, records)

@@ -4,12 +4,14 @@ All traits' effects are fitted in the one model. Records corrected beforehand wo
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from app.core.mixed.animal_model import animal_model
 from app.core.mixed.components import term_matrices
 from app.core.mixed.reml import Solution
+from app.core.mixed.system import lower_triangles
 from app.core.mixed.traits import Traits
 from app.core.phenotypes.records import Records
 from app.core.relationships.reference import Kinship
@@ -28,6 +30,24 @@ class MultiTrait:
         genetic = self.solution.variances[0]
         correlations = genetic[0] / np.sqrt(genetic[0, 0] * np.diag(genetic))
         return dict(zip(self.helpers, correlations[1:].tolist(), strict=True))
+
+    @cached_property
+    def belief(self) -> float:
+        """How far to trust the helpers: 1 − k / χ², by Wald's test of their k covariances with the trait, or 0."""
+        solution = self.solution
+        marks = []
+        for term in solution.terms:
+            traits = np.array(term.traits)
+            marks.append(np.outer(traits > 0, traits == 0))
+        tested = np.flatnonzero(lower_triangles(marks))
+        covariances = lower_triangles(solution.variances)[tested]
+        sampling = solution.sampling_covariance[np.ix_(tested, tested)]
+        errors = np.sqrt(abs(np.diag(sampling)))
+        if not errors.all():  # The covariances were given.
+            return 1.0
+        ratios = covariances / errors
+        chi_square = ratios @ np.linalg.pinv(sampling / np.outer(errors, errors), hermitian=True) @ ratios
+        return float(1 - len(tested) / chi_square) if chi_square > len(tested) else 0.0
 
 
 def multi_trait(kinship: Kinship, records: Records) -> MultiTrait:

@@ -17,6 +17,7 @@ N_BINS = 16
 DEPTH = 0.08  # Of a valley, as a share of the lower of the peaks on its two sides,
 MIN_WIDTH = 2  # and in bins.
 MIN_FST = 0.04  # Hudson's. Cattle and sheep breeds differ by about 0.05 to 0.15.
+MIN_FST_WITHOUT_GAP = 0.09  # Between the outer thirds, where crosses and backcrosses fill the space between.
 MIN_ANIMALS = 10  # Sampled, in a population.
 MAX_POPULATIONS = 12
 
@@ -49,18 +50,22 @@ def _split(z: Centred) -> list[np.ndarray]:
     calls = np.where(codes == packed.MISSING, np.nan, codes.astype(np.float32))
     Z = np.nan_to_num(calls - _means(calls)).astype(np.float32)
     vectors = linalg.eigh(Z @ Z.T, subset_by_index=[len(Z) - N_COMPONENTS, len(Z) - 1])[1]
+    least = MIN_ANIMALS * len(z) // len(sample)
     for scores in z.times(Z.T @ vectors).T[::-1]:
-        clusters = np.digitize(scores, _valleys(scores, MIN_ANIMALS * len(z) // len(sample)))
-        last = clusters.max()
-        if last and _are_distinct(calls[clusters[sample] == 0], calls[clusters[sample] == last]):
-            return [np.flatnonzero(clusters == k) for k in range(last + 1)]
+        ordered = np.sort(scores)
+        scores = scores.clip(ordered[least // 2], ordered[-1 - least // 2])
+        thirds = np.linspace(scores.min(), scores.max(), 4)[1:3].tolist()
+        for cuts, min_fst in (_valleys(scores, least), MIN_FST), (thirds, MIN_FST_WITHOUT_GAP):
+            clusters = np.digitize(scores, cuts)
+            last = clusters.max()
+            if last and _fst(calls[clusters[sample] == 0], calls[clusters[sample] == last]) >= min_fst:
+                return [np.flatnonzero(clusters == k) for k in np.unique(clusters)]
     return []
 
 
 def _valleys(scores: np.ndarray, least: int) -> list[float]:
     """Return the scores that part clusters of `least` animals or more: wide stretches with few animals in them."""
-    ordered = np.sort(scores)
-    counts, edges = np.histogram(scores.clip(ordered[least // 2], ordered[-1 - least // 2]), N_BINS)
+    counts, edges = np.histogram(scores, N_BINS)
     peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
     runs = ndimage.find_objects(ndimage.label(counts <= DEPTH * peaks)[0])
     valleys = [-np.inf]
@@ -72,14 +77,15 @@ def _valleys(scores: np.ndarray, least: int) -> list[float]:
     return valleys[1:]
 
 
-def _are_distinct(first: np.ndarray, second: np.ndarray) -> bool:
-    if min(len(first), len(second)) < MIN_ANIMALS // 2:
-        return False
+def _fst(first: np.ndarray, second: np.ndarray) -> float:
+    """Return Fst between two groups' calls, by their frequencies or by their heterozygosity, whichever is less."""
+    if min(len(first), len(second)) < MIN_ANIMALS:
+        return 0.0
     p, q = _means(first) / 2, _means(second) / 2
     of_a_cross = np.mean(p * (1 - q) + q * (1 - p))
     expected = np.mean([np.mean(2 * f * (1 - f)) / (1 - 0.5 / len(side)) for f, side in ((p, first), (q, second))])
     observed = np.mean([np.sum(side == 1) / max(np.sum(~np.isnan(side)), 1) for side in (first, second)])
-    return bool(max(expected, observed) < (1 - MIN_FST) * of_a_cross)
+    return float(1 - max(expected, observed) / of_a_cross)
 
 
 def _means(calls: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import pytest
 from app.core.genotypes import packed
 from app.core.genotypes.centred import Centred
 from app.core.relationships.structure import distinct_populations
-from app.core.simulation import simulate_herd
+from app.core.simulation import simulate_herd, simulate_programme
 from tests.core.herds import codes_of, load, plain_z
 
 
@@ -33,6 +33,13 @@ def test_breeds_and_their_crosses_are_told_apart(matings):
     parents = np.repeat(list(matings), sizes, axis=0)
     codes = (rng.random((len(parents), 2, 2000)) < frequencies[parents]).sum(axis=1)
     assert populations_of(codes).tolist() == np.repeat(range(len(sizes)), sizes).tolist()
+
+
+def test_breeds_are_found_when_backcrosses_fill_the_gap():
+    programme = simulate_programme(3000, 700, 2000, two_breeds=True)
+    breeds = programme.pedigree.breed[np.isin(programme.pedigree.animals, programme.genotypes.animals)]
+    labels = populations_of(codes_of(programme.genotypes))
+    assert not set(labels[breeds == "A"]) & set(labels[breeds == "B"])
 
 
 def test_large_families_are_not_populations():

@@ -103,6 +103,14 @@ def test_a_helper_on_ungenotyped_animals_with_its_own_effects_is_the_textbooks()
     np.testing.assert_allclose(evaluated(variances=summary.variances.model_dump(), **request)[2], gebv, atol=1e-3)
 
 
+def test_auto_gives_a_helper_of_noise_next_to_no_weight():
+    noise = np.random.default_rng(0).normal(size=len(Y))
+    table = Table.from_columns(IDS[COWS], {"y": Y, "herd_year": CLASSES, "noise": noise})
+    summary, _, gebv, _ = evaluated(method="auto", table=table, helper_traits=["noise"], sets=[])
+    assert summary.details["helper_weight"] < 0.3
+    assert r(gebv, evaluated(method="auto", sets=[])[2]) > 0.995
+
+
 def test_groups_are_the_textbooks_random_groups():
     programme = simulate_programme(480, 10, 100, n_years=8, n_sires=3, cow_share=0.6, two_breeds=True, seed=2)
     pedigree, table = programme.pedigree, programme.records
