@@ -31,6 +31,14 @@ class MultiTrait:
         correlations = genetic[0] / np.sqrt(genetic[0, 0] * np.diag(genetic))
         return dict(zip(self.helpers, correlations[1:].tolist(), strict=True))
 
+    @property
+    def without_heritability(self) -> list[str]:
+        """The helpers whose genetic variance is within its standard error of 0."""
+        genetic = self.solution.variances[0]
+        on_diagonal = np.flatnonzero(lower_triangles([np.eye(len(genetic))]))
+        errors = np.sqrt(abs(np.diag(self.solution.sampling_covariance)[on_diagonal]))
+        return [name for name, doubtful in zip(self.helpers, (np.diag(genetic) < errors)[1:], strict=True) if doubtful]
+
     @cached_property
     def belief(self) -> float:
         """How far to trust the helpers: 1 − k / χ², by Wald's test of their k covariances with the trait, or 0."""

@@ -16,6 +16,7 @@ from app.core.methods.gblup import Gblup
 from app.core.methods.self_training import SelfTraining
 from app.core.methods.single_step import Fitted, fit_method, fit_to_own_records
 from app.core.mixed.animal_model import AnimalModel, animal_model
+from app.core.mixed.multi_trait import multi_trait
 from app.core.phenotypes.records import Records
 from app.core.relationships.herd import HerdKinship
 from app.core.relationships.reference import Kinship
@@ -25,7 +26,7 @@ from app.core.training.freezing import freeze
 from app.core.training.plan import Plan
 from app.core.training.spec import ModelSpec
 from app.core.training.summary import data_fields, estimate_fields
-from app.core.training.verdicts import verdicts
+from app.core.training.verdicts import about_helpers, verdicts
 
 Progress = Callable[[float, str], None]
 
@@ -68,7 +69,8 @@ def train(plan: Plan, progress: Progress = lambda share, stage: None) -> Trained
     if plan.panel and plan.panel.imputation:
         state, chips, imputed = plan.panel.imputation.measured(state, plan.panel.centred())
 
-    notices = verdicts(model, validation) + fitted.fit.notices + breeds_left_out(records, populations) + plan.notices
+    notices = verdicts(model, validation) + fitted.fit.notices + breeds_left_out(records, populations)
+    notices += about_helpers(multi_trait(kinship, records)) + plan.notices
     is_blup = isinstance(method, Gblup) or (reference is None and not fitted.fit.details.get("outliers_tamed"))
     summary = ModelSummary(
         method=plan.spec.method,

@@ -3,6 +3,7 @@
 from app.contracts.notices import CANNOT_RANK, NOT_VALIDATED, Notice
 from app.contracts.summaries import Validation
 from app.core.mixed.animal_model import AnimalModel
+from app.core.mixed.multi_trait import MultiTrait
 
 LOW_HERITABILITY, HIGH_HERITABILITY = 0.03, 0.9
 
@@ -39,6 +40,14 @@ def verdicts(model: AnimalModel, validation: Validation | None) -> list[Notice]:
         )
         notices.append(Notice("confounded", text))
     return notices + model.solution.notices
+
+
+def about_helpers(joint: MultiTrait) -> list[Notice]:
+    texts = [
+        f"The helper trait {name!r} shows no heritability, so its genetic correlation with the trait means nothing."
+        for name in joint.without_heritability
+    ]
+    return [Notice("helper_not_heritable", text) for text in texts]
 
 
 def _populations(validation: Validation) -> Notice:

@@ -104,10 +104,11 @@ def test_a_helper_on_ungenotyped_animals_with_its_own_effects_is_the_textbooks()
 
 
 def test_auto_gives_a_helper_of_noise_next_to_no_weight():
-    noise = np.random.default_rng(0).normal(size=len(Y))
+    noise = np.random.default_rng(1).normal(size=len(Y))  # The simulator drew from seed 0.
     table = Table.from_columns(IDS[COWS], {"y": Y, "herd_year": CLASSES, "noise": noise})
     summary, _, gebv, _ = evaluated(method="auto", table=table, helper_traits=["noise"], sets=[])
     assert summary.details["helper_weight"] < 0.3
+    assert "'noise' shows no heritability" in texts(summary)
     assert r(gebv, evaluated(method="auto", sets=[])[2]) > 0.995
 
 
