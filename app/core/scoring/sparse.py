@@ -98,10 +98,14 @@ class SparseScorer:
 
     def _impute(self, standard: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         imputed = self._filler.imputer.impute(standard)
+        assert imputed.variances is not None
         animals = self._animals(imputed.calls)
         calibrations = np.array([self._calibration(band) for band in self._filler.bands(standard).tolist()])
         r_squared = (1 - calibrations * self._doubts(imputed)).clip(0) ** 2
-        return self._state.predictor(animals), self._scorer.reliabilities(animals) * r_squared
+        # Imputed calls lack the variance that stays in doubt, which makes them seem better explained than real ones.
+        in_doubt = np.nansum(imputed.variances, axis=1, dtype=float) / animals.z.scale
+        kept = np.minimum(r_squared, animals.diagonal / (animals.diagonal + in_doubt))
+        return self._state.predictor(animals), self._scorer.reliabilities(animals) * kept
 
     def _doubts(self, imputed: Imputed) -> np.ndarray:
         """Return each animal's Σ effect² × the call's expected squared error, which is large if no marker is near a
