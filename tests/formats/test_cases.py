@@ -76,7 +76,7 @@ def test_ids_that_do_not_match_are_counted_and_shown(client):
 
 
 @pytest.mark.parametrize("writer", [*w.NAMED, *w.UNNAMED])
-def test_repeats_in_a_file_are_merged_or_refused_by_name(writer):
+def test_repeats_in_a_file_are_merged_or_set_aside_by_name(writer):
     twice = FEW.take([0, 1, 2, 3, 4, 1], [*range(300), 7])
     if writer in w.NAMED and writer is not w.axiom_pairs:  # There, a swap would change which allele is B.
         twice = twice.swapped(np.arange(301) == 300)
@@ -93,8 +93,9 @@ def test_repeats_in_a_file_are_merged_or_refused_by_name(writer):
 
 def test_an_animal_in_two_sets_is_merged_or_refused_by_name(client):
     first, second = S.take(range(31)), S.take(range(30, 60))
-    detail = not_trained(client, data(client, first, with_calls(second, 0, S.calls[0])))
-    assert "Animal calf30 is in genotype sets 1 and 2" in detail
+    disputed = model(client, data(client, first, with_calls(second, 0, S.calls[0])))
+    assert disputed["animals"] == {"phenotyped": 59, "unphenotyped": 0, "excluded": 1}
+    assert any("set aside" in text and "calf30" in text for text in disputed["warnings"])
     trained = model(client, data(client, first, second))
     assert trained["animals"] == {"phenotyped": 60, "unphenotyped": 0, "excluded": 0}
     assert any("merged: calf30" in warning for warning in trained["warnings"])

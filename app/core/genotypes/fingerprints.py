@@ -19,7 +19,7 @@ from app.core.genotypes.sets import Genotypes, Markers
 
 WIDTH = 1024
 N_ON_X = 256
-N_SAMPLED = 1000  # Animals that markers are chosen on.
+N_SAMPLED = 400  # Animals that markers are chosen on.
 MIN_SHARED = 300  # Markers are not narrowed to those of a chip that would leave fewer.
 # Heterozygosity on X, as a share of that on the autosomes. Between the two, the sex is left open.
 ONE_X = 0.08
@@ -41,14 +41,15 @@ class PrintMarkers:
         markers = genotypes.markers
         rows = np.arange(len(genotypes.animals))[:: len(genotypes.animals) // N_SAMPLED + 1]
         scores = _information(packed.column_counts(genotypes.calls, len(markers), rows))
-        kinds = marker_kinds(genotypes)
+        sample = genotypes.take(rows)
+        kinds = marker_kinds(sample)
         usable = surely_autosomal(markers, kinds)
         for chip in other_chips:
             shared = usable & (match_markers(markers, named_after(chip, markers, markers.names)) >= 0)
             if shared.sum() >= MIN_SHARED:
                 usable = shared
         autosomal = _best_of_stretches(np.flatnonzero(usable), scores, WIDTH)
-        on_x = _beyond_y(genotypes.calls[rows], kinds.on_x, usable) & (scores > 0)
+        on_x = _beyond_y(sample.calls, kinds.on_x, usable) & (scores > 0)
         on_x = _best_of_stretches(np.flatnonzero(on_x), scores, N_ON_X)
         return cls(markers.take(autosomal), markers.take(on_x), "F" if has_z(markers) else "M")
 

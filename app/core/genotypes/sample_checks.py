@@ -18,6 +18,9 @@ MAX_PAIRS = 2 * 10**9  # That are searched for one batch.
 MAX_SUSPECTS = 1000  # Among which swaps are sought.
 MAX_NAMED = 5
 MIN_ON_X = 25
+# Opposite homozygotes of a parent that is named unasked. Disproving takes more, but full sibs can be that near.
+FITS_FOR_DISPROVED = 0.009
+FITS_FOR_UNKNOWN = 0.005
 SEXES = {"M": "male", "F": "female"}
 SEX_OF_PARENT = ("M", "F")
 NO_SAMPLE = -1
@@ -150,6 +153,8 @@ class _Checks:
 
         is_open = self.blamed | (self.samples.parents == "")
         may_be_parent = is_other & ~is_twin & (shared >= kin.MIN_TO_FIND) & is_open[rows].any(axis=1)
+        rates = np.where(self.blamed[rows].any(axis=1), FITS_FOR_DISPROVED, FITS_FOR_UNKNOWN)
+        may_be_parent &= opposite <= 2 + rates * shared
         may_be_parent &= (others.parents[matches] != ids[rows, None]).all(axis=1)
         may_be_parent &= (self.samples.parents[rows] != others.animals[matches, None]).all(axis=1)
         may_be_parent &= ~_born_before(self.samples.born[rows], others.born[matches], or_with=True)
@@ -178,7 +183,7 @@ class _Checks:
             names = list(dict.fromkeys(others.animals[candidates[marked]].tolist()))
             if names:
                 text = f"{examples(names)} {'fits' if len(names) == 1 else 'each fit'} as {role} of {animal}"
-                text += "." if is_sure[marked].all() else ", or as its offspring."
+                text += "." if is_sure[marked].all() else ", but may be its offspring or a full sib."
                 found.append(finding(animal, codes.PARENT_FOUND, text, names[:MAX_NAMED]))
         return found
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from app.core.genotypes import packed
+from app.core.genotypes.sample_checks import check_samples
 from app.core.genotypes.sets import Genotypes
 from app.core.phenotypes.table import Table
 from app.core.scoring.model import Model
@@ -13,11 +14,14 @@ from app.core.training.train import train
 
 
 def warm_up() -> None:
-    """Train GBLUP on a tiny herd and score it, in a batch and alone."""
+    """Train GBLUP on a tiny herd and score and check it, in a batch and alone."""
     herd = simulate_herd(40, 600, missing=0.02)
     genotypes = herd.genotypes
     genotypes.calls.flags.writeable = False  # As stored sets are; numba compiles for that separately.
     table = Table.from_columns(genotypes.animals, {"y": herd.phenotypes})
     model = Model(train(make_plan(ModelSpec(trait="y", method="gblup"), [genotypes], table)).state)
     model.predict(genotypes)
+    assert model.checker is not None
+    fingerprinter, known = model.checker
+    check_samples(known.recorded(genotypes.animals, fingerprinter(genotypes)), known, search=True)
     model.predict(Genotypes(genotypes.animals[:1], genotypes.markers, packed.take_rows(genotypes.calls, np.arange(1))))

@@ -24,6 +24,8 @@ def of_trait(loaded: LoadedModel, weight: float, gebvs: np.ndarray) -> np.ndarra
 def of_index(store: Store, index: Index, merit: np.ndarray) -> list[float] | list[None]:
     """Traits are measured on different animals, so the reference is a sample of all that any model was trained on."""
     models, weights = zip(*index, strict=True)
+    if any(loaded.request.get("herdbook") for loaded in models) and len(evaluated := _evaluated(index)):
+        return (100 * np.searchsorted(evaluated, merit) / len(evaluated)).tolist()
     ids = {id for loaded in models for id in loaded.request["genotypes"]}
     sets = [from_set(store, id).genotypes for id in sorted(ids)]
     everyone = np.unique(np.concatenate([genotypes.animals for genotypes in sets]))  # A herd may be stored twice.
@@ -44,3 +46,19 @@ def of_index(store: Store, index: Index, merit: np.ndarray) -> list[float] | lis
     if not reference:
         return [None] * len(merit)
     return (100 * np.searchsorted(sorted(reference.values()), merit) / len(reference)).tolist()
+
+
+def _evaluated(index: Index) -> np.ndarray:
+    """Return, sorted, the index of the genotyped animals that every model evaluated.
+
+    A herd book has hundreds of sets, which are too many to read for each ranking.
+    """
+    evaluations = [evaluation for loaded, _ in index if (evaluation := loaded.model.state.evaluation)]
+    if len(evaluations) < len(index):
+        return np.empty(0)
+    animals = max((evaluation.population.animals[evaluation.genotyped] for evaluation in evaluations), key=len)
+    merit = np.zeros(len(animals))
+    for evaluation, (_, weight) in zip(evaluations, index, strict=True):
+        rows = evaluation.rows_of(animals)
+        merit += weight * np.where(rows < 0, np.nan, evaluation.gebv[rows])
+    return np.sort(merit[~np.isnan(merit)])

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.core.errors import InputError
 from app.core.genotypes import packed
 from app.core.population.pedigree import Pedigree
 from app.core.population.population import Population
@@ -143,8 +142,8 @@ def test_an_animal_genotyped_again_on_the_dense_chip_keeps_those_calls(full):
     assert summary.imputation == []
     np.testing.assert_allclose(model.predict(DENSE_CALVES).gebv, full.gebv, atol=1e-4)
     another = replace(subset(HERD, CALVES[:1], CHIP), animals=HERD.animals[:1])
-    with pytest.raises(InputError, match="of its calls differ"):
-        trained_on([another, subset(HERD, REFERENCE)])
+    _, model = trained_on([another, subset(HERD, REFERENCE)])
+    assert [row["name"] for row in model.excluded if row["reason"] == "samples_disagree"] == [HERD.animals[0]]
 
 
 @pytest.mark.parametrize("share", [0.1, 1])
