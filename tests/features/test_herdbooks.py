@@ -361,6 +361,26 @@ def test_refusals_name_their_cause(book, released):
     assert "no batch" in refusal(book.post(f"{BOOK}/batches/bat_1/withdraw"), 404)
 
 
+def test_a_withdrawn_batch_is_no_longer_what_others_must_fit(book, data):
+    calls = calls_of(data.cows)
+    mirrored = replace(data.cows, calls=packed.pack(np.where(calls == packed.MISSING, calls, 2 - calls)))
+    wrong = add(book, "genotypes", genotypes_csv(mirrored, slice(300)))
+    assert add(book, "genotypes", genotypes_csv(data.cows, slice(300, None)))["doubtful"] == 140
+    ok(book.post(f"{BOOK}/batches/{wrong['id']}/withdraw"))
+    right = add(book, "genotypes", genotypes_csv(data.calves))
+    assert not found(right, "does_not_fit") and right["parents_found"]
+
+
+def test_an_index_is_placed_among_the_evaluated_animals(stocked, data):
+    models = {"milk": release(stocked), "other": train(stocked, REQUEST, **QUICK, polygenic_share=0.6)}
+    ok(stocked.put("/v1/releases/other", json={"model": models["other"]}))
+    milk, other = (evaluation(stocked, model) for model in models.values())
+    herd = np.array([2 * milk[cow] + other[cow] for cow in data.cows.animals])
+    sent = {"files": data.plink(data.calves), "data": {"weights": '{"milk": 2, "other": 1}'}}
+    for row in ok(stocked.post("/v1/rankings", **sent))["ranking"]:
+        assert row["percentile"] == pytest.approx(100 * np.mean(herd < row["index"]), abs=0.3)
+
+
 def test_a_stored_set_joins_and_outlives_its_herd_book(book, herd):
     stored = upload(book, "genotypes", genotypes_csv(herd.genotypes))
     assert ok(book.post(f"{BOOK}/genotypes", json={"id": stored}))["set_id"] == stored

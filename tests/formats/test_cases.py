@@ -76,7 +76,7 @@ def test_ids_that_do_not_match_are_counted_and_shown(client):
 
 
 @pytest.mark.parametrize("writer", [*w.NAMED, *w.UNNAMED])
-def test_repeats_in_a_file_are_merged_or_set_aside_by_name(writer):
+def test_repeats_in_a_file_are_merged_or_refused_by_name(writer):
     twice = FEW.take([0, 1, 2, 3, 4, 1], [*range(300), 7])
     if writer in w.NAMED and writer is not w.axiom_pairs:  # There, a swap would change which allele is B.
         twice = twice.swapped(np.arange(301) == 300)
@@ -91,7 +91,7 @@ def test_repeats_in_a_file_are_merged_or_set_aside_by_name(writer):
             w.read(writer(replace(twice, calls=calls)))
 
 
-def test_an_animal_in_two_sets_is_merged_or_refused_by_name(client):
+def test_an_animal_in_two_sets_is_merged_or_set_aside_by_name(client):
     first, second = S.take(range(31)), S.take(range(30, 60))
     disputed = model(client, data(client, first, with_calls(second, 0, S.calls[0])))
     assert disputed["animals"] == {"phenotyped": 59, "unphenotyped": 0, "excluded": 1}

@@ -27,7 +27,7 @@ DOUBTFUL_FLAGS = ("failed_sample", "markers_disagree", "allele_mismatch")
 
 def add_genotypes(ledger: Ledger, batch: Batch, new: Genotypes, load: Callable[[Batch], Genotypes]) -> Arrival:
     """`load` reads an earlier batch's calls, which are needed only when the fingerprints' markers change."""
-    if not len(ledger.samples):
+    if ledger.standard and all(held.id != ledger.standard.origin for held in ledger.batches):  # It was withdrawn.
         ledger = replace(ledger, standard=None)
     call_rates, widths = _own_chips(new)
     with _as_misfit(batch):
@@ -35,7 +35,7 @@ def add_genotypes(ledger: Ledger, batch: Batch, new: Genotypes, load: Callable[[
         is_suited = ledger.standard is not None and ledger.standard.suits(new, len(ledger.samples) + len(new.animals))
         prints: dict[str, Fingerprints] = {}
         if not is_suited:
-            ledger, prints = _with_new_standard(ledger, new, load)
+            ledger, prints = _with_new_standard(ledger, batch.id, new, load)
         assert ledger.standard is not None
         own = ledger.standard.fingerprinter(new)
     for row in np.flatnonzero(call_rates < MIN_CALL_RATE).tolist():
@@ -105,11 +105,11 @@ def _misfits(standard: Standard | None, new: Genotypes) -> tuple[dict[int, Findi
 
 
 def _with_new_standard(
-    ledger: Ledger, new: Genotypes, load: Callable[[Batch], Genotypes]
+    ledger: Ledger, origin: str, new: Genotypes, load: Callable[[Batch], Genotypes]
 ) -> tuple[Ledger, dict[str, Fingerprints]]:
     """Choose the markers again, and take the earlier batches' fingerprints on them. One set is in memory at a time."""
     earlier = [batch for batch in ledger.batches if batch.kind == "genotypes"]
-    standard = Standard.chosen(new, map(load, earlier), ledger.standard)
+    standard = Standard.chosen(origin, new, map(load, earlier), ledger.standard)
     prints = {batch.id: standard.fingerprinter(load(batch)) for batch in earlier}
     samples = replace(ledger.samples, prints=Fingerprints.joined([Fingerprints.blank(0), *prints.values()]))
     return replace(ledger, standard=standard, samples=samples.judged(samples.owners)), prints

@@ -26,9 +26,10 @@ class Standard:
     n_samples: int  # That the herd book had when this was chosen.
     chip_widths: list[int]  # Of the chips that the choice allowed for.
     saw_x: bool
+    origin: str  # The batch that brought these animals.
 
     @classmethod
-    def chosen(cls, new: Genotypes, earlier: Iterable[Genotypes], before: "Standard | None") -> Self:
+    def chosen(cls, origin: str, new: Genotypes, earlier: Iterable[Genotypes], before: "Standard | None") -> Self:
         """Choose on the new set and the earlier ones of its chip; or, if those are fewer, on the same as before."""
         alike = [_some(new, 4 * N_KEPT)]
         chips: dict[int, Markers] = {len(new.markers): new.markers}
@@ -42,9 +43,11 @@ class Standard:
         basis = Genotypes(ids, new.markers, np.concatenate([one.calls for one in alike]))
         has_x = _has_x(basis) or _has_x(new)
         if before and len(before.animals.animals) > len(ids) and (before.saw_x or not has_x):
-            basis = before.animals
+            basis, origin = before.animals, before.origin
         markers = PrintMarkers.chosen_from(basis, [chip for chip in chips.values() if chip is not basis.markers])
-        return cls(_some(basis, N_KEPT), markers, n_samples, list(chips), has_x or bool(before and before.saw_x))
+        return cls(
+            _some(basis, N_KEPT), markers, n_samples, list(chips), has_x or bool(before and before.saw_x), origin
+        )
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
@@ -55,7 +58,12 @@ class Standard:
         return cls(**state | parts)
 
     def to_state(self) -> dict[str, Any]:
-        plain = {"n_samples": self.n_samples, "chip_widths": self.chip_widths, "saw_x": self.saw_x}
+        plain = {
+            "n_samples": self.n_samples,
+            "chip_widths": self.chip_widths,
+            "saw_x": self.saw_x,
+            "origin": self.origin,
+        }
         return plain | {"animals": self.animals.to_state(), "markers": self.markers.to_state()}
 
     def suits(self, new: Genotypes, n_samples: int) -> bool:
