@@ -39,7 +39,10 @@ from app.runtime.jobs.worker import Worker
 from app.runtime.settings import Settings
 from app.runtime.store.store import Store
 from app.runtime.store.upgrade import VERSION
-from app.web import routes as web
+from app.web import api_docs, home, sign_in, training
+from app.web import herdbooks as herdbook_pages
+from app.web import models as model_pages
+from app.web import rankings as ranking_pages
 from app.web.error_pages import ErrorPages
 from app.web.pages import is_page
 from app.web.reports import routes as reports
@@ -62,8 +65,14 @@ ROUTERS = [
     Access(studies.router, read=Role.TRAIN, write=Role.TRAIN),
     Access(reports.models, read=Role.PREDICT),
     Access(reports.studies, read=Role.TRAIN),
-    Access(web.router, read=Role.PREDICT, write=Role.PREDICT),
-    Access(web.sign_in_router, write=None),
+    Access(home.router, read=Role.PREDICT, write=Role.TRAIN),
+    Access(ranking_pages.of_files, read=Role.PREDICT, write=Role.PREDICT),
+    Access(ranking_pages.of_herds, read=Role.TRAIN),
+    Access(herdbook_pages.router, read=Role.TRAIN, write=Role.TRAIN),
+    Access(training.router, read=Role.TRAIN, write=Role.TRAIN),
+    Access(model_pages.router, read=Role.PREDICT, write=Role.TRAIN),
+    Access(sign_in.router, read=None, write=None),
+    Access(api_docs.router, read=None),
     Access(health.liveness, read=None),
     Access(health.monitoring, read=Role.PREDICT),
 ]
@@ -77,9 +86,9 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         version=VERSION,
         description=openapi.DESCRIPTION,
         lifespan=_lifespan,
+        docs_url=None,
         redoc_url=None,
         static_url=DOCS_ASSETS,
-        swagger_ui_parameters={"tryItOutEnabled": True, "defaultModelsExpandDepth": 0, "validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.store = store

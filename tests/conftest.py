@@ -124,5 +124,6 @@ def browser():
 
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not installed")
+    offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=chromium, args=offline)

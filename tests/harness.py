@@ -50,6 +50,11 @@ def wait_until(condition, seconds=120):
     return found
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 class Running:
     """A `herdcast` process that can be stopped, killed and started again. Its output goes to `log`."""
 
@@ -96,8 +101,7 @@ class Server(Running):
     """`herdcast serve` on a free port, with an httpx `client` for it."""
 
     def __init__(self, data_dir, **settings):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        port = free_port()
         super().__init__(["serve"], data_dir, port=port, **settings)
         self.url = f"http://127.0.0.1:{port}"
         headers = {"Authorization": f"Bearer {settings['api_key']}"} if settings.get("api_key") else {}

@@ -83,6 +83,7 @@ def rank(
     by: Annotated[str, typer.Argument(help="A release, such as gain; or an index, such as gain=0.5,rfi=-40.")],
     files: GenotypeFiles = None,
     genotypes: Stored = None,
+    herdbook: Annotated[str | None, typer.Option(help="Or all the animals of this herd book.")] = None,
     output: Output = None,
     top: Annotated[int | None, typer.Option(help="Keep only this many of the best.")] = None,
     better: Better = None,
@@ -104,8 +105,10 @@ def rank(
 
     check_output(output, (".csv", ".xlsx"), files)
     goal: Any = pairs(by.split(","), "BY") if "=" in by else by
+    if sum(map(bool, [files, genotypes, herdbook])) != 1:
+        raise typer.BadParameter("After the release, give either the lab's files or --genotypes or --herdbook.")
     with connected(url) as client:
-        animals = _animals(client, files, genotypes)
+        animals: dict[str, Any] = {"herdbook": herdbook} if herdbook else _animals(client, files, genotypes)
         with terminal.progress_bar() as bar:
             answer = client.rank(
                 goal,

@@ -199,7 +199,10 @@ class Client(Transport):
     def rank(
         self, by: str | Mapping[str, float], files: Files = (), *, progress: Progress | None = None, **fields: Any
     ) -> Ranking:
-        """Rank files, or `genotypes=ID`, by a release or by weights over releases. Also takes `top` and `better`."""
+        """Rank files, `genotypes=ID` or `herdbook=NAME`, by a release or by weights over releases.
+
+        Also takes `top`, `better`, and the filters `sex`, `herd`, `sire`, `dam`, `born_from` and `born_to`.
+        """
         goal = {"release": by} if isinstance(by, str) else {"weights": json.dumps(dict(by)) if files else dict(by)}
         return self._post("/v1/rankings", files, fields | goal, progress)
 

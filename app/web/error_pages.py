@@ -1,4 +1,4 @@
-"""Shows a browser the API's own sentence as a page, or the sign-in form where a key is wanted."""
+"""Shows a browser a refusal as a page, or the sign-in form where a key is wanted."""
 
 import json
 
@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.runtime.http.problems import MEDIA_TYPE
 from app.runtime.http.responses import preferred
 from app.web.pages import is_page, page
+from app.web.sign_in import sign_in_again
 
 
 class ErrorPages:
@@ -29,9 +30,9 @@ class ErrorPages:
             else:
                 problem = json.loads(message["body"])
                 if problem["status"] == 401:
-                    response = page("sign_in.html", refusal=problem["detail"] if scope["path"] == "/sign-in" else None)
+                    response = sign_in_again(request, problem["detail"])
                 else:
-                    response = page("error.html", problem=problem)
+                    response = page(request, "error.html", problem=problem)
                 response.status_code = problem["status"]
                 for name, value in held.items():
                     response.headers.setdefault(name, value)

@@ -8,48 +8,28 @@ import pytest
 from playwright.sync_api import expect
 from python_calamine import CalamineWorkbook
 
-from tests.harness import ok, refusal, train, upload
-
-PHONE = {"width": 375, "height": 700}
-DROP = """(form, text) => {
-    const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([text], "<b>calves.csv"));
-    form.dispatchEvent(new DragEvent("drop", {dataTransfer}));
-}"""
+from app.contracts.roles import Role
+from app.features.all_tables import TABLES
+from app.features.keys.service import create_key, revoke_key
+from app.runtime.settings import Settings
+from app.runtime.store.store import Store
+from tests.harness import ok, train, upload
+from tests.web.chromium import assert_sound, downloaded, drop, sign_in, watched_page
+from tests.web.proxy import tls_proxy
 
 
 @pytest.fixture
 def page(browser, farm):
-    page, faults = browser.new_page(viewport=PHONE), []
-    page.route(
-        lambda url: url.startswith("http") and not url.startswith(farm.url), lambda r: (faults.append(r), r.abort())
-    )
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-    yield page
-    page.close()
-    assert not faults
+    with watched_page(browser, farm.url) as page:
+        yield page
 
 
 @pytest.fixture
 def home(page, farm):
     page.goto(farm.url)
-    page.get_by_label("Your key").fill(farm.key)
-    page.get_by_role("button", name="Sign in").click()
+    sign_in(page, farm.key)
     expect(page.locator("[data-release=gain]")).to_be_visible()
     return page
-
-
-def assert_sound(page):
-    """Nothing that a user wrote has become markup, and nothing sticks out of the screen."""
-    assert page.evaluate("window.broken") is None and not page.locator("main script, img[src=x], main b").count()
-    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-
-
-def downloaded(page, name):
-    with page.expect_download() as download:
-        page.get_by_role("link", name=name).click()
-    return download.value.path().read_bytes()
 
 
 def test_a_dropped_file_is_ranked_and_can_be_downloaded(home, farm, calves, odd_ids):
@@ -57,9 +37,9 @@ def test_a_dropped_file_is_ranked_and_can_be_downloaded(home, farm, calves, odd_
     assert (cookie["httpOnly"], cookie["sameSite"], home.evaluate("document.cookie")) == (True, "Strict", "")
     expect(home.locator("[data-release=cost]")).to_contain_text("lower is better")
     assert_sound(home)
-    home.locator("[data-release=cost]").evaluate(DROP, calves.decode())
+    drop(home.locator("[data-release=cost]"), calves)
 
-    expect(home.locator("#direction")).to_have_text("Lowest cost first.", timeout=30_000)
+    expect(home.locator("#direction")).to_have_text("Lowest cost first.")
     ranking = farm.api.rank("cost", farm.directory / "calves.csv")
     ids = [row["animal_id"] for row in ranking["ranking"]]
     assert home.locator("#ranking bdi").all_text_contents() == ids and set(odd_ids) < set(ids)
@@ -73,52 +53,111 @@ def test_a_dropped_file_is_ranked_and_can_be_downloaded(home, farm, calves, odd_
     assert [row[1] for row in sheet.to_python()[1:-1]] == ids
 
 
-def test_weights_typed_key_by_key_with_a_decimal_comma_keep_their_value(home, calves):
+def test_back_from_a_report_finds_the_ranking_and_then_the_weights(home, calves):
     form = home.locator("#index")
     form.locator("[name='weight:gain']").press_sequentially("0,5")
     form.locator("[name='weight:cost']").press_sequentially("-40,5")
-    form.evaluate(DROP, calves.decode())
-    expect(home.locator("#direction")).to_contain_text("index = - 40.5 * cost + 0.5 * gain", timeout=30_000)
+    drop(form, calves)
+    expect(home.locator("#direction")).to_contain_text("index = - 40.5 * cost + 0.5 * gain")
+    ranked = home.locator("#ranking").inner_text()
+    assert home.locator("#ranking tr").nth(1).inner_text().count("rel. 0.") == 3  # The index's, and each trait's.
+    expect(home.get_by_role("button", name="Sign out")).to_be_visible()
+    home.go_back()
+    expect(form.locator("[name='weight:cost']")).to_have_value("-40,5")
+    home.go_forward()
+
+    home.get_by_role("link", name="mod_").first.click()
+    expect(home.locator("#verdict")).to_be_visible()
+    home.go_back()
+    assert home.locator("#ranking").inner_text() == ranked
+    home.reload()
+    assert home.locator("#ranking").inner_text() == ranked and downloaded(home, "Download CSV").startswith(b"rank,")
+    home.go_back()
+    expect(form).to_be_visible()
 
 
-def test_an_index_from_picked_plink_files_then_a_refusal_then_signing_out(home, farm):
+def test_the_index_card_waits_for_weights_and_keeps_them_through_refusals(home, farm):
     form = home.locator("#index")
-    form.locator("[name='weight:gain']").fill("2")
-    form.get_by_text("If the file is not understood").click()
-    form.get_by_label("Format").select_option("plink")
-    form.locator("[name='weight:cost']").fill("0.5")
-    form.get_by_label("Keep the best").fill("5")
-    form.locator("[type=file]").set_input_files(sorted(farm.directory.glob("herd.???")))
-    form.get_by_role("button", name="Rank").click()
-    expect(home.locator("#ranking bdi")).to_have_count(5, timeout=30_000)
-    expect(home.locator(".unsure")).to_contain_text("Lower cost is better, but this ranking favours higher")
-
-    home.get_by_role("link", name="Rank another file").click()
-    wrong = "animal_id,snp1\n<img src=x>,7.5\n"
-    home.wait_for_load_state()
-    home.locator("[data-release=gain]").evaluate(DROP, wrong)
-    answer = farm.server.client.post(
-        "/v1/rankings", data={"release": "gain"}, files={"file": ("<b>calves.csv", wrong.encode())}
-    )
-    expect(home.get_by_role("alert")).to_have_text(refusal(answer, 422))
+    alert = form.get_by_role("alert")
+    drop(form, b"animal_id,snp1\n<img src=x>,7.5\n")
+    expect(form.locator("[name='weight:cost']")).to_be_focused()
+    assert not form.get_by_role("status").count() and not alert.count()
+    home.keyboard.type("1,500\n")
+    expect(alert).to_contain_text("could be 1.5 or 1500")
+    for _ in "00":
+        home.keyboard.press("Backspace")
+    home.keyboard.press("Tab")
+    home.keyboard.type("2\n")
+    expect(alert).to_contain_text("“Codes for missing”")
+    expect(form.get_by_label("Codes for missing")).to_be_visible()
+    assert "`" not in alert.inner_text()
     assert_sound(home)
 
-    home.goto(farm.url)
-    home.get_by_role("button", name="Sign out").click()
-    home.get_by_label("Your key").fill("wrong")
-    home.get_by_role("button", name="Sign in").click()
-    expect(home.get_by_role("alert")).to_contain_text("The key is unknown")
+    drop(form, b"animal_id,snp1,snp2,snp3\n" + b"".join(b"calf%d,0,1,2\n" % k for k in range(600)))
+    expect(alert).to_contain_text("No animal in this file could be scored.")
+    assert home.locator("main").inner_text().count("coverage under") == 1
+
+    form.get_by_label("Format").select_option("plink")
+    form.locator("[type=file]").set_input_files(sorted(farm.directory.glob("herd.???")))
+    form.get_by_label("Keep the best").press_sequentially("5\n")
+    expect(home.locator("#direction")).to_contain_text("index = 1.5 * cost + 2 * gain")
+    expect(home.locator("#ranking bdi")).to_have_count(5)
+    expect(home.locator(".unsure")).to_contain_text("Lower cost is better, but this ranking favours higher")
 
 
-def test_a_running_job_is_listed_until_it_ends(home, farm):
+def test_signing_in_leads_where_one_was_going_and_an_ended_sign_in_loses_nothing(page, farm, calves):
+    store = Store(Settings(data_dir=farm.directory / "data"), TABLES)
+    key, secret = create_key(store, name="office", role=Role.PREDICT)
+    page.goto(f"{farm.url}/releases/cost")
+    assert not page.get_by_role("alert").count()
+    sign_in(page, "wrong")
+    expect(page.get_by_role("alert")).to_contain_text("The key is unknown")
+    sign_in(page, secret)
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Release cost")
+    assert not page.get_by_role("link", name="Herd books").count()
+
+    page.get_by_role("link", name="Rank a file").click()
+    page.locator("[name='weight:gain']").press_sequentially("3")
+    revoke_key(store, key.id)
+    store.close()
+    drop(page.locator("#index"), calves)
+    expect(page.get_by_role("dialog")).to_contain_text("The sign-in has ended")
+    sign_in(page, farm.key)
+    expect(page.locator("#direction")).to_have_text("Highest gain first.")
+
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("Your key")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_label("Your key")).to_be_visible()
+    assert not page.locator("#ranking").count()
+
+
+def test_sign_in_and_ranking_behind_a_tls_proxy(browser, farm, calves, tmp_path):
+    with tls_proxy(farm.url, tmp_path) as url, watched_page(browser, url, ignore_https_errors=True) as page:
+        page.goto(f"{url}/sign-in")
+        assert not page.get_by_role("alert").count()
+        sign_in(page, farm.key)
+        expect(page).to_have_url(f"{url}/")
+        assert [cookie["secure"] for cookie in page.context.cookies()] == [True]
+        form = page.locator("[data-release=gain]")
+        drop(form, calves * 10)
+        expect(form.get_by_role("alert")).to_contain_text("larger than the server in front of herdcast allows")
+        drop(form, calves)
+        expect(page.locator("#direction")).to_have_text("Highest gain first.")
+        page.get_by_role("button", name="Sign out").click()
+        expect(page.get_by_label("Your key")).to_be_visible()
+
+
+def test_a_job_that_starts_while_the_page_is_open_appears_and_can_be_cancelled(home, farm):
+    assert not home.locator("#jobs").count()
     long = {"kind": "learning_curve", "sizes": list(range(40, 90)), "replicates": 100}
     job = farm.api.start("studies", **farm.data, **long)["job_id"]
     try:
-        home.reload()
         expect(home.locator("#jobs progress")).to_have_count(1)
+        home.get_by_role("button", name="Cancel").click()
+        expect(home.locator("#studies")).to_contain_text("cancelled")
     finally:
         farm.api.cancel(job)
-    expect(home.locator("#studies")).to_contain_text("cancelled", timeout=30_000)
     expect(home.locator("#jobs")).to_have_count(0)
 
 
@@ -135,9 +174,10 @@ def test_saved_reports_stand_alone(home, farm, herd, odd_herd, odd_ids, tmp_path
 
     for id, n_plots in ((study, 2), (model, 6)):
         home.goto(farm.url)
-        with home.expect_response("**/report") as answer:
-            home.locator(f"a[href*={id}]").click()
-        (tmp_path / f"{id}.html").write_bytes(answer.value.body())
+        home.locator(f"a[href*={id}]").click()
+        expect(home.get_by_role("link", name="Releases")).to_be_visible()
+        assert_sound(home)
+        (tmp_path / f"{id}.html").write_bytes(downloaded(home, "Save this report"))
         home.goto((tmp_path / f"{id}.html").as_uri())  # As a file, no content policy protects it.
         expect(home.locator("main > :first-child#verdict")).to_contain_text("overstate r for young animals")
         expect(home.locator("main")).to_contain_text(trait)
@@ -148,7 +188,7 @@ def test_saved_reports_stand_alone(home, farm, herd, odd_herd, odd_ids, tmp_path
 
 
 def test_swagger_ui_goes_on_from_a_model_to_a_ranking(page, farm, odd_ids):
-    """tests/runtime/test_docs_page.py does the steps up to the model."""
+    """test_docs_page.py does the steps up to the model."""
 
     def execute(operation, paste=None, **fields):
         block = page.locator(f"#operations-{operation}")

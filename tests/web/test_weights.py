@@ -1,7 +1,7 @@
 import pytest
 
 from app.core.errors import InputError
-from app.web.weights import read_weight
+from app.web.typed import read_number
 
 
 @pytest.mark.parametrize(
@@ -9,7 +9,7 @@ from app.web.weights import read_weight
     [("0,5", 0.5), ("-40,5", -40.5), (" 0.125 ", 0.125), ("−2", -2), ("1.234,5", 1234.5), ("1 500", 1500), ("+3", 3)],
 )
 def test_a_weight_is_read_with_either_decimal_mark(typed, weight):
-    assert read_weight("gain", typed) == weight
+    assert read_number("The weight", typed) == weight
 
 
 @pytest.mark.parametrize(
@@ -18,4 +18,4 @@ def test_a_weight_is_read_with_either_decimal_mark(typed, weight):
 )
 def test_a_weight_that_is_ambiguous_or_no_number_is_refused(typed, words):
     with pytest.raises(InputError, match=words):
-        read_weight("gain", typed)
+        read_number("The weight", typed)

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Request, Response
 
@@ -21,6 +21,9 @@ phenotypes = APIRouter(prefix="/v1/phenotypes", tags=["phenotypes"])
 
 GENOTYPES_BODY = {"requestBody": {"required": True, "content": multipart_body(GenotypesForm, several=True)}}
 PHENOTYPES_BODY = {"requestBody": {"required": True, "content": multipart_body(PhenotypesForm, several=False)}}
+ROLES_EXAMPLES: dict[str, Any] = {
+    "named": {"summary": "Change each value to your own column", "value": {"intake": "intake", "ration": "ration"}},
+}
 
 
 @genotypes.post("", status_code=201, openapi_extra=GENOTYPES_BODY)
@@ -78,7 +81,7 @@ def derive_residual_feed_intake(
     id: str,
     store: StoreDep,
     idempotency: IdempotencyDep,
-    roles: Annotated[Roles | None, Body(examples=[{"intake": "dmi"}])] = None,
+    roles: Annotated[Roles | None, Body(openapi_examples=ROLES_EXAMPLES)] = None,
 ) -> PhenotypeSetRead:
     """Turn weekly records into a new set with a row for each cow and the column `rfi`.
 

@@ -24,15 +24,17 @@ router = APIRouter(prefix="/v1/models", tags=["models"])
 internals = APIRouter(prefix="/v1/models", tags=["models"])  # The model itself, and the herd's animals.
 phasings = APIRouter(prefix="/v1/phasings", tags=["predictions"])
 
-DATA = {"genotypes": ["PASTE THE GENOTYPES ID"], "phenotypes": "PASTE THE PHENOTYPES ID", "trait": "COLUMN NAME"}
+TRAIT = {"trait": "COLUMN NAME", "better": "higher"}
+DATA = {"genotypes": ["PASTE THE GENOTYPES ID"], "phenotypes": "PASTE THE PHENOTYPES ID"} | TRAIT
+# Other columns are those of the demo's records.csv, so that every example runs on its files.
 EXAMPLES: dict[str, Any] = {
-    "auto": {"summary": "Let herdcast choose the method", "value": DATA | {"better": "higher"}},
+    "auto": {"summary": "Let herdcast choose the method", "value": DATA},
+    "herdbook": {"summary": "On a herd book", "value": {"herdbook": "HERD BOOK NAME"} | TRAIT},
     "gblup": {"summary": "GBLUP", "value": DATA | {"method": "gblup"}},
     "effects": {
-        "summary": "GBLUP with effects, validated on the youngest animals",
+        "summary": "GBLUP with an effect, validated on the youngest animals",
         "value": DATA
-        | {"method": "gblup", "fixed": ["sex"], "covariates": ["age"], "random": ["pen"]}
-        | {"validation": {"scheme": "forward", "column": "birth_date", "cutoff": "2024-01-01"}},
+        | {"method": "gblup", "random": ["herd_year"], "validation": {"scheme": "forward", "column": "birth_date"}},
     },
     "single_step": {
         "summary": "The whole herd, genotyped or not, on a fixed base",

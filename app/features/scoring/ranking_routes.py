@@ -8,9 +8,10 @@ from app.contracts.spreadsheets import XLSX
 from app.core.errors import InputError
 from app.features.scoring.bodies import turn_for_set
 from app.features.scoring.ranking_schemas import RankingCreate, RankingForm
-from app.features.scoring.rankings import rank_files, rank_set
+from app.features.scoring.rankings import rank_files, rank_stored
 from app.runtime.http.bodies import media_type, parse_json
 from app.runtime.http.deps import RoleDep, StoreDep
+from app.runtime.http.lanes import in_lane
 from app.runtime.http.responses import json_response, preferred
 from app.runtime.http.uploads import MULTIPART, ReceivedForm, multipart_body, receive_form, validated
 
@@ -22,6 +23,16 @@ STORED = {"genotypes": "PASTE THE GENOTYPES ID"}
 EXAMPLES = {
     "one": {"summary": "One trait, the ten best", "value": STORED | {"release": "RELEASE NAME", "top": 10}},
     "index": {"summary": "An index", "value": STORED | {"weights": {"RELEASE NAME": 2.5, "ANOTHER RELEASE": -1}}},
+    "farm": {
+        "summary": "One farm's young females, from a herd book",
+        "value": {
+            "herdbook": "HERD BOOK NAME",
+            "release": "RELEASE NAME",
+            "herd": "H3",
+            "sex": "F",
+            "born_from": "2023",
+        },
+    },
 }
 BODY = multipart_body(RankingForm, several=True) | {
     "application/json": {"schema": RankingCreate.model_json_schema(), "examples": EXAMPLES}
@@ -35,7 +46,8 @@ async def _asked(request: Request) -> AsyncIterator[ReceivedForm | RankingCreate
             yield form
     elif media_type(request).endswith("json"):
         body = validated(RankingCreate, parse_json(await request.body()))
-        async with turn_for_set(request, body.genotypes):
+        large_lane = request.app.state.lanes.large
+        async with in_lane(request, large_lane) if body.genotypes is None else turn_for_set(request, body.genotypes):
             yield body
     else:
         raise InputError("Send a file as multipart/form-data in the field `file`, or JSON as application/json.")
@@ -50,14 +62,18 @@ def rank_animals(
     store: StoreDep,
     role: RoleDep,
 ) -> Response:
-    """Rank the animals in a file or a stored set, best first, by one `release` or by `weights`. Nothing is stored."""
+    """Rank the animals in a file, a stored set or a herd book, best first, by one `release` or by `weights`."""
     if isinstance(asked, ReceivedForm):
         ranking = rank_files(store, asked.files, asked.checked(RankingForm), role=role)
     else:
-        ranking = rank_set(store, asked, role=role)
+        ranking = rank_stored(store, asked, role=role)
     kind = preferred(request, "application/json", *WRITERS)
     if kind not in WRITERS:
         return json_response(ranking)
+    return ranking_file(ranking, kind)
+
+
+def ranking_file(ranking: Ranking, kind: str) -> Response:
     write, suffix = WRITERS[kind]
     headers = {"Content-Disposition": f'attachment; filename="ranking.{suffix}"', "Vary": "Accept"}
     return Response(write(ranking), media_type=kind, headers=headers)

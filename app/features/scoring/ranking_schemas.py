@@ -34,7 +34,14 @@ class Goal(AnimalFilter):
 
 
 class RankingCreate(Goal):
-    genotypes: str = Field(description="The ID of a genotype set.")
+    genotypes: str | None = Field(None, description="The ID of a genotype set.")
+    herdbook: str | None = Field(None, description="Or a herd book's name, for all its animals, genotyped or not.")
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.genotypes is None) == (self.herdbook is None):
+            raise ValueError("Give either `genotypes`, for a stored set, or `herdbook`")
+        return self
 
 
 class RankingForm(CallsForm, Goal):

@@ -1,5 +1,6 @@
 """Ranking by the index Σ weight × GEBV. A single trait is an index with a weight of 1 or −1."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,8 @@ from app.contracts.errors import ForbiddenError
 from app.contracts.rankings import IndexTrait, Ranking
 from app.contracts.roles import Role
 from app.core.errors import InputError
-from app.core.genotypes.sets import Genotypes
 from app.core.names import index_of
+from app.core.population.population import UNKNOWN
 from app.features.datasets.service import NamedFiles
 from app.features.models.notices import gebv_warnings
 from app.features.models.particulars import Particulars
@@ -19,6 +20,8 @@ from app.features.scoring import percentiles
 from app.features.scoring.animals import AnimalsToScore, from_files, from_set, parent_warnings
 from app.features.scoring.joint import Index, JointScores, score_jointly, sign_of
 from app.features.scoring.ranking_schemas import Goal, RankingCreate, RankingForm
+from app.features.scoring.sample_checks import check_animals
+from app.features.scoring.whole_book import ledger_named, score_book
 from app.runtime.store.store import Store
 
 
@@ -28,10 +31,15 @@ def rank_files(store: Store, files: NamedFiles, form: RankingForm, *, role: Role
     return rank(store, index, from_files(store, files, form), form, role)
 
 
-def rank_set(store: Store, request: RankingCreate, *, role: Role) -> Ranking:
+def rank_stored(store: Store, request: RankingCreate, *, role: Role) -> Ranking:
     index = load_index(store, request)
     check_may_filter(request, role)
-    return rank(store, index, from_set(store, request.genotypes), request, role)
+    if request.genotypes is not None:
+        return rank(store, index, from_set(store, request.genotypes), request, role)
+    if not role.includes(Role.TRAIN):
+        raise ForbiddenError(f"It takes a train key to rank a herd book, and yours has the role {role}.")
+    assert request.herdbook is not None
+    return rank_herdbook(store, index, request.herdbook, request)
 
 
 def load_index(store: Store, goal: Goal) -> Index:
@@ -56,23 +64,40 @@ def check_may_filter(goal: Goal, role: Role) -> None:
 
 def rank(store: Store, index: Index, animals: AnimalsToScore, goal: Goal, role: Role) -> Ranking:
     models = [loaded for loaded, _ in index]
-    scored = score_jointly(models, animals.genotypes)
-    particulars = particulars_of(models, animals.genotypes, scored.animals, role)
+    genotypes = animals.genotypes
+    scored = score_jointly(models, genotypes)
+    sound = scored.animals[np.array(["failed_sample" not in flags for flags in scored.flags], bool)]
+    unusable = np.flatnonzero(index_of(genotypes.animals, sound) == UNKNOWN)
+    checks = check_animals(store, models, genotypes, role=role, skipped=unusable.tolist())
+    flags = [own + checks.flags.get(id, []) for id, own in zip(scored.animals.tolist(), scored.flags, strict=True)]
+    particulars = Particulars.of_parents(genotypes.parents_or_blanks()[index_of(scored.animals, genotypes.animals)])
+    if role.includes(Role.TRAIN):  # A predict key may not read pedigrees, so it gets only what its own file says.
+        particulars = _from_pedigrees(store, models, scored.animals, particulars)
     warnings = [f"{loaded.name}: {text}" for loaded in models for text in parent_warnings(loaded, animals)]
-    return rank_scored(store, index, scored, particulars, goal, warnings + animals.warnings)
+    warnings += animals.warnings + checks.warnings
+    return rank_scored(store, index, replace(scored, flags=flags), particulars, goal, warnings)
 
 
-def particulars_of(models: list[LoadedModel], genotypes: Genotypes, ids: np.ndarray, role: Role) -> Particulars:
-    """What the models' pedigrees say, or else the file. A predict key may not read pedigrees, so it gets the file's."""
-    parents = np.full((len(ids), 2), "")
-    if genotypes.parents is not None:
-        parents = genotypes.parents[index_of(ids, genotypes.animals)]
-    found = Particulars.of_parents(parents)
-    if not role.includes(Role.TRAIN):
-        return found
-    for loaded in sorted(models, key=lambda loaded: loaded.id):  # The newest has the last word.
+def rank_herdbook(store: Store, index: Index, name: str, goal: Goal) -> Ranking:
+    """The filters come before the scoring, so that one farm's list names no other's animal, even as rejected."""
+    ledger = ledger_named(store, name)
+    population = ledger.register.population
+    everyone = Particulars.of(population, np.arange(len(population)))
+    rows = np.flatnonzero(everyone.matching(goal))
+    rows = rows[np.argsort(population.animals[rows])]  # Equals come in order of ID, however the batches came.
+    scored = score_book(store, [loaded for loaded, _ in index], name, ledger, rows)
+    particulars = Particulars.of(population, rows[index_of(scored.animals, population.animals[rows])])
+    return rank_scored(store, index, scored, particulars, goal, _filter_warnings(everyone, goal, len(rows)))
+
+
+def _from_pedigrees(store: Store, models: list[LoadedModel], ids: np.ndarray, found: Particulars) -> Particulars:
+    """A newer model's pedigree overrules an older one's, and a herd book as it is now overrules them all."""
+    for loaded in sorted(models, key=lambda loaded: loaded.id):
         if evaluation := loaded.model.state.evaluation:
             found = Particulars.of(evaluation.population, evaluation.rows_of(ids)).or_else(found)
+    for name in sorted({loaded.request.get("herdbook") or "" for loaded in models} - {""}):
+        register = ledger_named(store, name).register
+        found = Particulars.of(register.population, register.rows_of(ids)).or_else(found)
     return found
 
 
