@@ -11,7 +11,7 @@ DROP = """(form, [name, text]) => {
     form.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
 }"""
 
-JOB_MS = 180_000  # A first job compiles its kernels.
+JOB_MS = 120_000  # A first job compiles its kernels.
 
 expect.set_options(timeout=30_000)
 

@@ -10,7 +10,8 @@ const load = (url) => fetch(url, { headers: { Accept: "text/html" } });
 
 document.addEventListener("submit", async (event) => {
   const form = event.target;
-  if (form.method !== "post" || "plain" in form.dataset) return;
+  // A field named "method", as the training form has, hides form.method.
+  if (form.getAttribute("method") !== "post" || "plain" in form.dataset) return;
   event.preventDefault();
   if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
   form.querySelector("[role=alert]")?.remove();
