@@ -63,5 +63,6 @@ def running_farm(directory, herd, calves):
 
 def failing_table(herd):
     calls = calls_of(herd.genotypes)
-    calls[: len(ODD_IDS), ::2] = packed.MISSING
+    odd = calls[: len(ODD_IDS)]
+    odd[np.random.default_rng(0).random(odd.shape) < 0.5] = packed.MISSING  # The same gaps in all would be a chip.
     return table_of(replace(herd.genotypes, calls=packed.pack(calls)), slice(None), ODD_IDS)
