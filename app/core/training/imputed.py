@@ -42,7 +42,7 @@ class Imputation:
         tried = []
         for group in _alike(np.unique(chips[chips >= 0]).tolist(), chip_markers):
             on_chip = np.isin(chips, group)
-            markers = np.flatnonzero(chip_markers[np.ix_(group, filler.pool.order)].any(axis=0))
+            markers = np.flatnonzero(chip_markers[np.ix_(np.array(group), filler.pool.order)].any(axis=0))
             rows = np.flatnonzero(on_chip)
             digests = digests_of(calls[row] for row in rows)
             tried.append(SparseChip(rows, digests, float(on_chip[counted].mean()), filler.trial(markers)))
