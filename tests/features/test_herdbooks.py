@@ -325,6 +325,8 @@ def test_an_animal_has_one_gebv_by_every_route(stocked, data):
     for row, source in (200, "evaluation"), (450, "genotypes"), (479, "parents"):
         shown = animal(stocked, data.pedigree[row]["id"])["gebvs"]["milk"]
         assert (shown["source"], shown["gebv"]) == (source, pytest.approx(expected[data.pedigree[row]["id"]], abs=1e-4))
+    ranking = ok(stocked.post("/v1/rankings", json={"herdbook": "farm", "release": "milk"}))["ranking"]
+    assert {row["animal_id"]: row["gebvs"]["milk"] for row in ranking} == pytest.approx(expected, abs=1e-4)
 
 
 def test_retraining_takes_the_book_as_it_is_and_leaves_the_release(stocked, data):
