@@ -61,9 +61,11 @@ class Cases:
 
     def scoring(self) -> Rows:
         trial = self._trial
+        sparse = trial.plink("cheap", trial.young, 5)
         files = {
             "1,000 calves": trial.calves,
-            "1,000 calves from a fifth of the chip": trial.plink("cheap", trial.young, 5),
+            "1,000 calves from a fifth of the chip, with phasing": sparse,
+            "the same once phased": sparse,
         }
         with service(trial) as server:
             model = fit(server, trial)
@@ -82,9 +84,9 @@ class Cases:
     def bayes_b(self) -> Rows:
         yield "bayes_b", whole_job(self._trial, method="bayes_b"), "JanusX BayesB", self._janusx("-BayesB")
 
-    def auto(self) -> Rows:
+    def default(self) -> Rows:
         ours = whole_job(self._trial, method="auto", validation=FIVE_FOLDS)
-        yield "auto, 5 folds", ours, "JanusX BayesB", self._janusx("-BayesB", "-cv", "5")
+        yield "the default request: auto, 5 folds", ours, "JanusX GBLUP, 5 folds", self._janusx("-BLUP", "-cv", "5")
 
     def stacking(self) -> Rows:
         trial = Trial(self._root, 800, 8000)  # On markers, scikit-learn would take hours at the usual size.

@@ -16,11 +16,11 @@ import numpy as np
 from app.contracts.roles import Role
 from app.core.methods.predictor import KINDS
 from app.core.methods.registry import METHODS
-from app.core.simulation import simulate_herd
+from app.core.simulation import simulate_herd, simulate_programme
 from app.features.keys.service import create_key
 from app.runtime.store.states import read_state
 from app.runtime.store.upgrade import VERSION
-from tests.harness import genotypes_csv, in_process, inline_json, ok, train, upload
+from tests.harness import genotypes_csv, in_process, inline_json, ok, train, upload, upload_programme
 
 DIRECTORIES = Path(__file__).parents[1] / "service" / "directories"
 N_MEASURED = 50
@@ -49,6 +49,20 @@ def train_every_kind(client, data):
     return models
 
 
+def fill_herdbook(client):
+    """A batch of each kind, with single-step and pedigree BLUP. Return the paths that show them."""
+    data = upload_programme(client, simulate_programme(240, 70, 120, n_years=6, n_sires=3, cow_share=0.6, h2=0.6))
+    book = "/v1/herdbooks/farm"
+    ok(client.put(book, json={}))
+    sets = {"pedigrees": data["pedigree"], "phenotypes": data["phenotypes"], "genotypes": data["genotypes"][0]}
+    for kind, id in sets.items():
+        ok(client.post(f"{book}/{kind}", json={"id": id}))
+    single_step = train(client, {"herdbook": "farm", "trait": "y", "fixed": ["herd_year"]}, base={"born": 2012})
+    pedigree_blup = train(client, data, genotypes=[])
+    paths = [book, f"{book}/batches", f"{book}/animals/A0000200", f"/v1/pedigrees/{data['pedigree']}/animals"]
+    return single_step, paths + [f"/v1/models/{model}/evaluation" for model in (single_step, pedigree_blup)]
+
+
 def fill(client):
     herd = simulate_herd(70, 120, h2=0.7, missing=0.01, n_genes=20)
     data = {
@@ -60,9 +74,12 @@ def fill(client):
     train(client, data, "/v1/studies", kind="comparison", methods=["gblup", "krr"])
     for model in models[:2]:
         ok(client.put("/v1/releases/gain", json={"model": model}))
+    single_step, of_herdbook = fill_herdbook(client)
+    models.append(single_step)
     calves = inline_json(herd.genotypes, range(64, 70))
     calves["animals"][0]["calls"][::2] = [None] * 60  # A second chip.
     paths = [f"/v1/{kind}" for kind in ("genotypes", "phenotypes", "models", "studies", "jobs", "releases")]
+    paths += ["/v1/pedigrees", *of_herdbook]
     scoring = ["/v1/releases/gain/predictions", *(f"/v1/models/{model}/predictions" for model in models)]
     return {
         "data": data,
