@@ -8,11 +8,10 @@ from app.contracts.roles import Role
 from app.features.keys.service import create_key, revoke_key
 from tests.harness import ok, refusal
 
-# Written out apart from app/routers.py, so that opening a route takes two edits. Any other route needs `train`,
+# Written out apart from app/main.py, so that opening a route takes two edits. Any other route needs `train`,
 # and any DELETE `admin`.
-OPEN = {"GET /health", "GET /docs", "GET /openapi.json", "POST /sign-in"}
+OPEN = {"GET /health", "GET /docs", "GET /openapi.json", "GET /sign-in", "POST /sign-in", "POST /sign-out"}
 PREDICT = {
-    "GET /docs/oauth2-redirect",
     "GET /ready",
     "GET /metrics",
     "GET /v1/genotypes",
@@ -31,7 +30,11 @@ PREDICT = {
     "GET /",
     "GET /ranking",
     "POST /ranking",
-    "POST /sign-out",
+    "GET /activity",
+    "GET /comparison",
+    "GET /models/{id}",
+    "GET /models/{id}/progress",
+    "GET /releases/{name}",
     "GET /v1/phasings",
     "GET /v1/jobs",
     "GET /v1/jobs/{id}",
