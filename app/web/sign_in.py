@@ -26,7 +26,7 @@ def show_sign_in(request: Request, store: StoreDep, next: str = "/") -> Response
 
 
 @router.post("/sign-in")
-def sign_in(request: Request, store: StoreDep, key: Annotated[str, Form()] = "", next: str = "/") -> Response:
+def sign_in(request: Request, store: StoreDep, key: Annotated[str, Form()], next: str = "/") -> Response:
     check_own_page(request)
     response = RedirectResponse(own_page(next), 303)
     # Behind a proxy, only the browser knows that the page came over TLS.

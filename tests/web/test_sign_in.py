@@ -97,5 +97,5 @@ def test_every_page_has_the_role_of_its_api_call_and_refuses_forged_forms(make_c
         assert refused == (rule.path not in for_predict_keys[rule.method]), rule
         if rule.method == "POST":
             sign_in(client, "secret")
-            forged = client.post(rule.path, headers={"Origin": "http://localhost:3000"})
+            forged = client.post(rule.path, data={"key": "secret"}, headers={"Origin": "http://localhost:3000"})
             assert "another site" in refusal(forged, 403)
