@@ -88,8 +88,7 @@ class Sections:
 
     def cages(self) -> str:
         mice = [pair for pair in self._traits if pair[0] == "mice"]
-        methods = SINGLE | COMBINED
-        return _comparison(self._compare(mice, methods, {"scheme": "column", "column": "cage_fold"}), methods)
+        return _comparison(self._compare(mice, SINGLE, {"scheme": "column", "column": "cage_fold"}), SINGLE)
 
     def stacking(self) -> str:
         methods: dict[str, Any] = {"gblup": "gblup"}

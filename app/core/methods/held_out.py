@@ -11,7 +11,7 @@ from app.core.relationships.reference import Reference
 def enough(splits: Splits, n_animals: int) -> Splits:
     """Return the first splits, as many as it takes to test that number of animals."""
     n_tested = np.cumsum([len(test) for _, test in splits])
-    return splits[: 1 + np.searchsorted(n_tested, n_animals)]
+    return splits[: 1 + int(np.searchsorted(n_tested, n_animals))]
 
 
 def held_out(method: Method, reference: Reference, splits: Splits) -> np.ndarray:

@@ -16,7 +16,7 @@ from app.core.methods.predictor import BATCH
 from app.core.methods.pseudo_labels import Lessons, enlarged
 from app.core.methods.tuning import tuning_sample
 from app.core.metrics import Score, correlation, mean_square
-from app.core.mixed.animal_model import corrected
+from app.core.mixed.animal_model import animal_model, corrected
 from app.core.mixed.reliability import prepare_reliability
 from app.core.phenotypes.records import Records
 from app.core.relationships.reference import Reference
@@ -25,7 +25,7 @@ STEP = 200
 MAX_STEPS = 6
 FEW_RECORDS = 200
 MAX_TAUGHT = 20_000  # Animals that an informed teacher labels unless a count is given.
-OWN_SHARE = 0.3  # Of a record's distance from an informed teacher's value, which has drawn on that record already.
+OWN_SHARE = 0.3  # Or h² if less: what a record keeps of its distance from an informed teacher, who has drawn on it.
 TAUGHT_TUBE = 0.02  # SVR's ε on labels, which have no noise for it to ignore.
 
 
@@ -109,7 +109,8 @@ class SelfTraining(Method):
         measured = everyone.without(records.unrecorded).without_helpers()
         if len(measured):
             values = taught.predictor.of_rows(reference, measured.rows)
-            measured = replace(measured, y=values + OWN_SHARE * (measured.y - values))
+            kept = min(OWN_SHARE, animal_model(reference, records).heritability_of_means)
+            measured = replace(measured, y=values + kept * (measured.y - values))
         pool, reliabilities = self._best_known(reference, records)
         weights = self.pseudo_weight * everyone.weights.mean() * reliabilities / reliabilities.mean()
         labelled = enlarged(measured, pool, taught.predictor.of_rows(reference, pool), weights)
