@@ -94,7 +94,13 @@ class Sections:
         methods: dict[str, Any] = {"gblup": "gblup"}
         for name in "svr", "krr", "elastic_net":
             methods[name] = {"method": name, "options": {"features": "relationships"}}
-        methods |= {"bayes_b": "bayes_b", **PUBLISHED_STACK, "stacking": "stacking"}
+        methods |= {"bayes_b": "bayes_b", **PUBLISHED_STACK}
+        return self._on_twenty_folds_of_pine(methods)
+
+    def default_stack(self) -> str:
+        return self._on_twenty_folds_of_pine({"stacking": "stacking"})
+
+    def _on_twenty_folds_of_pine(self, methods: dict[str, Any]) -> str:
         pine = [pair for pair in self._traits if pair[0] == "pine"]
         return _comparison(self._compare(pine, methods, {"scheme": "kfold", "folds": 20}), methods)
 
