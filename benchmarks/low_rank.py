@@ -1,6 +1,6 @@
 """Compare the low-rank path with exact kernels on one simulated herd, and print a Markdown table.
 
-    python -m benchmarks.low_rank [--animals 10000] [--markers 20000] [METHOD ...]
+    python -m benchmarks.low_rank [--animals 10000] [--markers 10000] [METHOD ...]
 
 r is with the true breeding values of 2,000 younger animals. `benchmarks.speed national_kernels` has the largest size.
 """
@@ -26,7 +26,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("methods", nargs="*", default=["stacking", "self_training"], metavar="METHOD")
     parser.add_argument("--animals", type=int, default=10_000)
-    parser.add_argument("--markers", type=int, default=20_000)
+    parser.add_argument("--markers", type=int, default=10_000)
     arguments = parser.parse_args()
 
     n_cows = arguments.animals + N_UNRECORDED
