@@ -18,7 +18,7 @@ MEANINGS = {
     "parent_conflict": "Its calls disprove a recorded parent. The sample may be another animal's. Check it first.",
     "sex_conflict": "Its calls show the other sex than is recorded. The sample may be another animal's.",
     "samples_disagree": "Its samples are of different animals, and are set aside until a third decides.",
-    "parent_average": "It is newer than the model and has no usable sample, so this is the mean of its parents.",
+    "parent_average": "The model does not know it and it has no usable sample, so this is the mean of its parents.",
     "tied": "The same value as another animal, as twins or a sample sent twice have. Ties keep the file's order.",
 }
 
