@@ -127,6 +127,7 @@ def test_no_request_gets_a_500_or_an_answer_outside_the_schema(server, herd):
                     case.body.update({name: value for name, value in real.items() if name in case.body})
             response = case.call_and_validate(base_url=server.url, checks=CHECKS, timeout=600)
             if response.status_code == 202:
-                client.post(f"/v1/jobs/{response.json()['job_id']}/cancel")
+                for accepted in response.json().get("items", [response.json()]):  # Retraining may start several.
+                    client.post(f"/v1/jobs/{accepted['job_id']}/cancel")
 
         check()
