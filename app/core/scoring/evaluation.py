@@ -98,6 +98,8 @@ class Evaluation:
             proven = np.flatnonzero(precision)
             gebv[proven] += weight[proven] * (self._proofs(rows[proven], precision[proven]) - gebv[proven])
             reliability = reliability + weight * (1 - reliability)
+            # Calls take nothing away, though this blend misses some of what ungenotyped parents told.
+            reliability[proven] = np.maximum(reliability[proven], self.reliability[rows[proven]])
         same = (rows != UNKNOWN) & self.genotyped[rows] & (abs(gebv - self.gebv[rows]) < SAME_CALLS * self._spread)
         return gebv, np.where(same, self.reliability[rows], reliability)
 

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from app.core.evaluation.schemes import KFold
 from app.core.genotypes import packed
 from app.core.genotypes.sample_checks import check_samples
 from app.core.genotypes.sets import Genotypes
 from app.core.phenotypes.table import Table
+from app.core.relationships.products import MIN_ROWS_FOR_TABLES
 from app.core.scoring.model import Model
 from app.core.simulation import simulate_herd
 from app.core.training.plan import make_plan
@@ -14,12 +16,12 @@ from app.core.training.train import train
 
 
 def warm_up() -> None:
-    """Train GBLUP on a tiny herd and score and check it, in a batch and alone."""
-    herd = simulate_herd(40, 600, missing=0.02)
+    """Train on a herd just large enough for the kernels of large ones, and score and check it, together and alone."""
+    herd = simulate_herd(MIN_ROWS_FOR_TABLES + 10, 600, missing=0.02)
     genotypes = herd.genotypes
     genotypes.calls.flags.writeable = False  # As stored sets are; numba compiles for that separately.
     table = Table.from_columns(genotypes.animals, {"y": herd.phenotypes})
-    model = Model(train(make_plan(ModelSpec(trait="y", method="gblup"), [genotypes], table)).state)
+    model = Model(train(make_plan(ModelSpec(trait="y", validation=KFold(folds=2)), [genotypes], table)).state)
     model.predict(genotypes)
     assert model.checker is not None
     fingerprinter, known = model.checker
