@@ -6,10 +6,10 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from app.core.genotypes.decoding import decode
-from app.core.kernels.parallel import in_parallel, inlined, kernel, spans
-from app.core.kernels.simd import LANES, load, popcount, splat, store, total
+from app.core.kernels.parallel import in_parallel, kernel, spans
+from app.core.kernels.simd import LANES, load, popcount, splat, total
 
-CHUNK = 2048  # Markers that are decoded at a time, 64 animals wide.
+CHUNK = 2048  # Markers that are decoded at a time.
 
 
 class Gaps(NamedTuple):
@@ -61,17 +61,3 @@ def _list_gaps(calls: np.ndarray, start: int, stop: int, starts: np.ndarray, gap
                     gaps[at] = 64 * (word - first) + trailing_zeros(missing)  # type: ignore[call-arg]
                     missing &= missing - np.uint64(1)
                     at += 1
-
-
-@inlined
-def add_gap_rows(chunk: int, starts: np.ndarray, gaps: np.ndarray, table: np.ndarray, sums: np.ndarray) -> None:
-    """Add to each row's 64 sums the rows of a chunk's table at which it has a missing call."""
-    for i in range(len(sums)):
-        s0 = s1 = s2 = s3 = splat(0.0)
-        row = chunk * len(sums) + i
-        for gap in gaps[starts[row] : starts[row + 1]]:
-            at = 64 * np.int64(gap)
-            s0, s1 = s0 + load(table, at), s1 + load(table, at + 16)
-            s2, s3 = s2 + load(table, at + 32), s3 + load(table, at + 48)
-        for v, part in enumerate((s0, s1, s2, s3)):
-            store(sums, 64 * i + LANES * v, load(sums, 64 * i + LANES * v) + part)

@@ -7,7 +7,8 @@ whole vectors of 512. Rows are animals unless said otherwise; `transpose` makes 
 
 import numpy as np
 
-from app.core.kernels.parallel import N_CORES, aligned_zeros, in_parallel, kernel, spans
+from app.core.kernels.parallel import N_CORES, aligned_zeros, in_parallel, inlined, kernel, spans
+from app.core.kernels.simd import load, splat, store
 
 MISSING = 3
 BYTES = np.uint64(0x0101010101010101)  # The lowest bit of each byte.
@@ -45,7 +46,8 @@ def unpack(calls: np.ndarray, n_columns: int) -> np.ndarray:
 def transpose(calls: np.ndarray, n_columns: int) -> np.ndarray:
     """Swap rows and columns: animals by markers becomes markers by animals, and back."""
     result = empty(n_columns, len(calls))
-    in_parallel(lambda rows: _transpose(calls, result, rows.start, rows.stop), spans(len(calls), 512))
+    shares = spans(n_columns, 512 * max(1, 2**15 // max(1, len(calls))))
+    in_parallel(lambda columns: transpose_into(calls, columns.start, result[columns]), shares)
     return result
 
 
@@ -126,27 +128,41 @@ def _take(calls: np.ndarray, rows: np.ndarray, runs: np.ndarray, result: np.ndar
 
 
 @kernel
-def _transpose(calls: np.ndarray, result: np.ndarray, start: int, stop: int) -> None:
-    """Transpose up to 512 rows as eight 64 × 64 bit blocks side by side, by swapping ever smaller quadrants."""
-    block = np.zeros(512, np.uint64)
-    for word in range(-(-len(result) // 64)):
-        for plane in range(2):
-            block[:] = 0
-            for i in range(stop - start):
-                block[(i & 63) * 8 + (i >> 6)] = calls[start + i, plane, word]
-            width, mask = 32, np.uint64(0xFFFFFFFF)
-            while width:
-                for first in range(0, 512, 16 * width):
-                    upper, lower = block[first : first + 8 * width], block[first + 8 * width : first + 16 * width]
-                    for k in range(8 * width):
-                        swapped = (upper[k] >> np.uint64(width) ^ lower[k]) & mask
-                        upper[k] ^= swapped << np.uint64(width)
-                        lower[k] ^= swapped
-                width >>= 1
-                mask ^= mask << np.uint64(width)
-            for bit in range(min(64, len(result) - 64 * word)):
-                for k in range(8):
-                    result[64 * word + bit, plane, (start >> 6) + k] = block[bit * 8 + k]
+def transpose_into(calls: np.ndarray, first_column: int, result: np.ndarray) -> None:
+    """Make the columns from `first_column`, a multiple of 512, the rows of `result`.
+
+    A square of 512 bits a side is done at a time, as 64 blocks that are transposed by swapping ever smaller quadrants.
+    """
+    square = np.empty((512, 8), np.uint64)
+    width = calls.shape[2]
+    for left in range(0, len(result), 512):
+        for top in range(0, len(calls), 512):
+            n_blocks = min(8, -(-(len(calls) - top) // 64))
+            for plane in range(2):
+                for i in range(512):
+                    at = (2 * (top + i) + plane) * width + (first_column + left) // 64
+                    store(square, 8 * i, load(calls, at) if top + i < len(calls) else splat(0))
+                for block in range(n_blocks):
+                    _swap_quadrants(square, 512 * block)
+                for j in range(min(512, len(result) - left)):
+                    for block in range(8):
+                        result[left + j, plane, top // 64 + block] = square[64 * block + (j & 63), j >> 6]
+
+
+@inlined
+def _swap_quadrants(words: np.ndarray, first: int) -> None:
+    """Transpose the eight 64 × 64 bit blocks that lie side by side in 64 vectors."""
+    size = 32
+    bits = np.uint64(0xFFFFFFFF)
+    while size:
+        for pair in range(32):
+            at = first + 8 * (pair + (pair & -size))
+            upper, lower = load(words, at), load(words, at + 8 * size)
+            swapped = (upper >> splat(size) ^ lower) & splat(bits)
+            store(words, at, upper ^ swapped << splat(size))
+            store(words, at + 8 * size, lower ^ swapped)
+        size >>= 1
+        bits ^= bits << np.uint64(size)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""512-bit vectors as values inside kernels: 8 uint64 words, 16 uint32 words, 16 float32 numbers or 64 int8 numbers.
+"""512-bit vectors as values inside kernels: 8 uint64 words, 16 uint32 words or 16 float32 numbers.
 
 LLVM lowers them to whatever the processor has (AVX-512, AVX2, NEON), so one kernel serves all.
 """
@@ -17,9 +17,11 @@ intrinsic: Callable[..., Any] = extending.intrinsic  # Callers omit the first ar
 
 
 class Vector(types.Type):
-    def __init__(self, element: Any) -> None:
-        self.element, self.lanes = element, 512 // element.bitwidth
-        super().__init__(f"Vector({element})")
+    def __init__(self, element: Any, bits: int = 512) -> None:
+        self.element = element
+        self.bits = bits
+        self.lanes = bits // element.bitwidth
+        super().__init__(f"Vector({element}, {bits})")
 
 
 @register_model(Vector)
@@ -28,11 +30,9 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.element).get_value_type(), vector.lanes))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    array = signature.args[0]
-    first = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-    vector = context.get_value_type(Vector(array.dtype))
-    return builder.bitcast(first, vector.as_pointer()), vector
+def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Any) -> Any:
+    first = builder.gep(context.make_array(signature.args[0])(context, builder, args[0]).data, [args[1]])
+    return builder.bitcast(first, vector.as_pointer())
 
 
 def _llvm(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any:
@@ -40,29 +40,58 @@ def _llvm(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any
     return builder.call(function, args, **flags)
 
 
-@intrinsic
-def load(_: Any, array: Any, offset: Any) -> Any:
-    """Read the vector at `array.flat[offset]`. The array must be C-contiguous, or this does not compile."""
+def _loader(bits: int) -> Callable[..., Any]:
+    @intrinsic
+    def read(_: Any, array: Any, offset: Any) -> Any:
+        def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            vector = context.get_value_type(signature.return_type)
+            return builder.load(_address(context, builder, signature, args, vector), align=1, typ=vector)
 
-    def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address, vector = _address(context, builder, signature, args)
-        return builder.load(address, align=1, typ=vector)
+        return (Vector(array.dtype, bits)(array, types.intp), code) if array.layout == "C" else None
 
-    return (Vector(array.dtype)(array, types.intp), code) if array.layout == "C" else None
+    return read
+
+
+# Each reads the vector at `array.flat[offset]`. The array must be C-contiguous, or the call does not compile.
+load = _loader(512)
+load_half = _loader(256)
 
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
     def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, signature, args)[0], align=1)
+        builder.store(args[2], _address(context, builder, signature, args, args[2].type), align=1)
 
-    return (types.none(array, types.intp, Vector(array.dtype)), code) if array.layout == "C" else None
+    return (types.none(array, types.intp, Vector(array.dtype, vector.bits)), code) if array.layout == "C" else None
+
+
+@intrinsic
+def half(_: Any, vector: Any) -> Any:
+    """Keep the first 256 bits."""
+    result = Vector(vector.element, 256)
+
+    def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = ir.VectorType(ir.IntType(32), result.lanes)(list(range(result.lanes)))
+        return builder.shuffle_vector(args[0], args[0], lanes)
+
+    return result(vector), code
+
+
+@intrinsic
+def view(_: Any, vector: Any, dtype: Any) -> Any:
+    """Read the same bits as lanes of another type."""
+    result = Vector(dtype.instance_type, vector.bits)
+
+    def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(result))
+
+    return result(vector, dtype), code
 
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
-    """Repeat a number in every lane: float32 lanes for a float, its own for a uint32 or an int8, and else uint64."""
-    word = value if value in (types.uint32, types.int8) else types.uint64
+    """Repeat a number in every lane: float32 lanes for a float, its own for a uint32, and else uint64."""
+    word = value if value == types.uint32 else types.uint64
     vector = Vector(types.float32 if isinstance(value, types.Float) else word)
 
     def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:

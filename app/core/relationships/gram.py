@@ -8,20 +8,15 @@ Z = S − 1μ′ + E. So between two groups of animals
 an integer product, a rank-one centring, and a sparse correction for the missing calls.
 """
 
-from itertools import pairwise
-
 import numpy as np
 
 from app.core.genotypes import packed
 from app.core.genotypes.centred import Centred
-from app.core.genotypes.decoding import decode
-from app.core.genotypes.gaps import CHUNK, add_gap_rows
-from app.core.kernels.parallel import N_CORES, aligned_zeros, in_parallel, kernel, spans
-from app.core.kernels.simd import LANES, splat, store
-from app.core.relationships.products import products
+from app.core.genotypes.gaps import CHUNK
+from app.core.kernels.parallel import in_parallel, kernel, spans
+from app.core.relationships import gap_sums
+from app.core.relationships.products import in_tiles, products
 
-TILE_ROWS = 4096  # At most, in one thread's piece of work. Half of it must cover TILE_COLUMNS, for the diagonal.
-TILE_COLUMNS = 1024
 FEW = 8  # Up to this many animals are quicker without tables.
 
 
@@ -31,29 +26,14 @@ def gram(a: Centred, b: Centred | None = None, *, dtype: type = np.float32) -> n
     a_offsets, b_offsets = a.gaps.offsets, other.gaps.offsets
     if b is not None and 0 < len(a) <= FEW:
         return ((_few_rows(a, b).T + a_offsets[:, None] + b_offsets) / a.scale).astype(dtype)
-    out = _missing_correction(a, other, dtype)
-    mirrored = out if b is None else _missing_correction(b, a, dtype)
+    out = gap_sums.by_animal(a, other, dtype)
+    mirrored = out if b is None else gap_sums.by_animal(b, a, dtype)
 
-    def fill(tile: tuple[slice, slice]) -> None:
-        rows, columns = tile
-        on_diagonal = b is None and rows.start == columns.start
-        sums = products(a.calls[rows], other.calls[columns], lower=on_diagonal)
+    def finish(rows: slice, columns: slice, sums: np.ndarray) -> None:
         _finish(sums, rows.start, columns.start, a_offsets, b_offsets, mirrored, a.scale, b is None, out)
 
-    in_parallel(fill, tiles(len(a), len(other), lower=b is None))
+    in_tiles(a.calls, other.calls, finish, lower=b is None)
     return out
-
-
-def tiles(n_rows: int, n_columns: int, *, lower: bool) -> list[tuple[slice, slice]]:
-    """Cut a matrix, or its lower triangle, into tall pieces that keep every core busy; the largest first."""
-    width = min(TILE_COLUMNS, 64 * max(1, -(-n_columns // (128 * N_CORES))))
-    tiles = []
-    for columns in spans(n_columns, width):
-        first = columns.start if lower else 0
-        n_tiles = -(-(n_rows - first) // TILE_ROWS)
-        edges = np.linspace(first, n_rows, n_tiles + 1).astype(int).tolist()
-        tiles += [(slice(start, stop), columns) for start, stop in pairwise(edges)]
-    return sorted(tiles, key=lambda tile: tile[0].start - tile[0].stop)
 
 
 @kernel
@@ -90,32 +70,12 @@ def _few_rows(a: Centred, b: Centred) -> np.ndarray:
     starts, places, _ = b.gaps
 
     def fill(rows: slice) -> None:
-        sums[rows] = products(b.calls[rows], a.calls)
+        sums[rows] = products(b.calls[rows], a.calls, slice(0, a.calls.shape[2]))
         for k, own in enumerate(map(np.flatnonzero, missing)):
             _add_gaps(b.calls, rows.start, rows.stop, starts, places, weighted[k], own, centres[own], sums[:, k])
 
     in_parallel(fill, spans(len(b), 512))
     return sums
-
-
-def _missing_correction(a: Centred, b: Centred, dtype: type) -> np.ndarray:
-    """Return E₁W₂′."""
-    centres = a.centres
-    starts, gaps, _ = a.gaps
-    out: np.ndarray = np.zeros((len(a), len(b)), dtype)
-    if not len(gaps):
-        return out
-
-    def correct(animals: slice) -> None:
-        by_marker = packed.transpose(b.calls[animals], b.n_markers).view(np.uint16)
-        table = aligned_zeros((CHUNK, 64), np.float32)
-        for lanes in spans(animals.stop - animals.start, 64):
-            sums = aligned_zeros((len(a), 64), np.float32)
-            _sum_gaps(by_marker, lanes.start // LANES, centres, starts, gaps, table, sums)
-            out[:, animals][:, lanes] = sums[:, : lanes.stop - lanes.start]
-
-    in_parallel(correct, spans(len(b), 512))
-    return out
 
 
 @kernel
@@ -145,23 +105,3 @@ def _add_gaps(
         for k in range(np.uint64(len(own))):
             correction += table[k, homozygous[words[k]] >> bits[k] & one | (high[words[k]] >> bits[k] & one) << one]
         sums[i] += correction
-
-
-@kernel
-def _sum_gaps(
-    by_marker: np.ndarray,
-    lane: int,
-    centres: np.ndarray,
-    starts: np.ndarray,
-    gaps: np.ndarray,
-    table: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """sums = E₁W₂′ for 64 animals of the second group."""
-    for first in range(0, len(by_marker), CHUNK):
-        for k in range(first, min(first + CHUNK, len(by_marker))):
-            centre, missing = splat(centres[k]), splat(-centres[k] / 2)
-            for v in range(4):
-                W = decode(by_marker[k, 0, lane + v], by_marker[k, 1, lane + v], centre, missing)
-                store(table, 64 * (k - first) + LANES * v, centre * W)
-        add_gap_rows(first // CHUNK, starts, gaps, table, sums)

@@ -59,11 +59,12 @@ def test_gram_equals_numpy_with_missing_calls(n, m, missing, seed):
 @pytest.mark.parametrize(("n", "m"), [(333, 8300), (1100, 700)])
 def test_both_integer_products_are_exact_over_many_tiles(monkeypatch, by_tables, n, m):
     monkeypatch.setattr(products, "COUNTS_SLOWLY", by_tables)
-    monkeypatch.setattr("app.core.relationships.gram.TILE_ROWS", 700)
+    monkeypatch.setattr(products, "TILE_ROWS", 700)
+    monkeypatch.setattr(products, "TILE_COLUMNS", 320)
     codes, p, _ = draw(n, m, 0.02, 0)
     codes[:2], codes[2] = 2, 0  # The largest sums of either sign.
     calls, S = packed.pack(codes), np.where(codes == packed.MISSING, 0, codes - 1.0)
-    assert (products.products(calls, calls[:70]) == S @ S[:70].T).all()
+    assert (products.products(calls, calls[:70], slice(0, calls.shape[2])) == S @ S[:70].T).all()
     z, expected = Centred(calls, p), plain_g(codes, p)
     np.testing.assert_allclose(gram(z), expected, atol=2e-6, rtol=1e-6)
     np.testing.assert_allclose(gram(z, z.take(slice(50, 300))), expected[:, 50:300], atol=2e-6, rtol=1e-6)
