@@ -1,13 +1,14 @@
 """The allele frequencies to expect of an animal, given where it stands among the reference's breeds and families."""
 
 import numpy as np
+from scipy import linalg
 
 from app.core.genotypes.centred import Centred
 
 MAX_COMPONENTS = 16
 MARKERS_A_COMPONENT = 64  # With fewer, the components would fit an animal's own calls and hide their faults.
 ANIMALS_A_COMPONENT = 8
-POWER_STEPS = 3  # Axes that stand out are found at once (Halko et al. 2011), and the others do not matter.
+N_MARKERS = 8192  # That the components are found on. Those that stand out show on these, and the others do not matter.
 OVERSHOOT = 1.2  # How much farther out than any reference animal a new one may stand.
 
 
@@ -24,15 +25,12 @@ class Ancestry:
         self.axes = np.zeros((sample.n_markers, 0), np.float32)
         self.bounds = np.zeros((2, 0))
         if n_components:
-            axes = np.random.default_rng(0).normal(size=(sample.n_markers, n_components))
-            for _ in range(POWER_STEPS):
-                basis = np.linalg.qr(sample.times(axes)).Q
-                axes = sample.transposed_times(basis)
-            values, rotation = np.linalg.eigh(axes.T @ axes)
-            axes = axes @ rotation / np.sqrt(np.maximum(values, 1e-6))
-            self.axes = axes.astype(np.float32)
-            scores = sample.times(axes)
-            self.bounds = OVERSHOOT * np.array([scores.min(axis=0), scores.max(axis=0)])
+            Z = sample.on_markers(sample.spread_markers(N_MARKERS)).dense()
+            components = linalg.eigh(Z @ Z.T, subset_by_index=[n_animals - n_components, n_animals - 1])[1]
+            self.axes = sample.transposed_times(components).astype(np.float32)
+            lengths = np.sqrt(np.einsum("ij,ij->j", self.axes, self.axes)).clip(1e-3)
+            self.axes /= lengths
+            self.bounds = OVERSHOOT * lengths * np.array([components.min(axis=0), components.max(axis=0)])
 
     def expected(self, observed: np.ndarray, markers: np.ndarray) -> np.ndarray:
         """Return the frequencies at `markers` for an animal, or a batch, that has the `observed` ones there."""

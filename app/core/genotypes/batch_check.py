@@ -16,7 +16,6 @@ from scipy.special import ndtr
 
 from app.core.genotypes import packed
 from app.core.genotypes.ancestry import Ancestry
-from app.core.kernels.parallel import spans
 
 MAX_ANIMALS = 256  # More add nothing, given MIN_DRIFT.
 MIN_DRIFT = 0.005  # Sound batches differ this much by chip version and cluster file alone.
@@ -40,10 +39,11 @@ class Batch:
     @classmethod
     def of(cls, calls: np.ndarray, rows: np.ndarray, ancestry: Ancestry, n_reference: int) -> Self:
         rows = rows[:: -(-len(rows) // MAX_ANIMALS)]
-        n_called, n_copies = _column_sums(calls, rows, len(ancestry.frequencies))
+        _, n_ones, n_twos, n_missing = packed.column_counts(calls, len(ancestry.frequencies), rows).T
+        n_called = len(rows) - n_missing
         markers = np.flatnonzero(n_called > len(rows) // 2)
         n_alleles = 2 * n_called[markers].astype(np.float32)
-        observed = n_copies[markers] / n_alleles
+        observed = (n_ones + 2 * n_twos)[markers].astype(np.float32) / n_alleles
         rarest = min(0.25, max(RAREST, 1 / n_reference))
         expected = ancestry.expected(observed, markers).clip(rarest, 1 - rarest).astype(np.float32)
         least = max(MIN_DRIFT, 1 / (2 * len(rows)) + 1 / (2 * n_reference))
@@ -104,14 +104,3 @@ def _divergence(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """KL(observed ‖ expected) between two allele frequencies."""
     observed = observed.clip(1e-6, 1 - 1e-6)
     return observed * np.log(observed / expected) + (1 - observed) * np.log((1 - observed) / (1 - expected))
-
-
-def _column_sums(calls: np.ndarray, rows: np.ndarray, n_markers: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return each marker's number of calls among `rows`, and its copies of the counted allele."""
-    n_missing = np.zeros(n_markers, np.int16)
-    totals = np.zeros(n_markers, np.int16)
-    for span in spans(len(rows), 64):
-        codes = packed.unpack(calls[rows[span]], n_markers)
-        n_missing += (codes == packed.MISSING).sum(axis=0, dtype=np.uint8)
-        totals += codes.sum(axis=0, dtype=np.uint8)
-    return len(rows) - n_missing, totals - packed.MISSING * n_missing

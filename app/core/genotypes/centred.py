@@ -21,6 +21,11 @@ class Centred:
     calls: np.ndarray
     frequencies: np.ndarray
 
+    def __post_init__(self) -> None:
+        calls = self.calls.view()
+        calls.flags.writeable = False  # As a stored model's are. numba would compile each kernel for both kinds.
+        object.__setattr__(self, "calls", calls)
+
     def __len__(self) -> int:
         return len(self.calls)
 
@@ -57,6 +62,10 @@ class Centred:
 
     def on_markers(self, markers: np.ndarray) -> "Centred":
         return Centred(packed.take(self.calls, np.arange(len(self)), markers), self.frequencies[markers])
+
+    def spread_markers(self, most: int) -> np.ndarray:
+        """Return evenly spaced markers: all of them, if there are no more than `most`."""
+        return np.linspace(0, self.n_markers - 1, min(most, self.n_markers)).round().astype(int)
 
     def dense(self) -> np.ndarray:
         """Return Z as float32. For few animals or few markers only."""

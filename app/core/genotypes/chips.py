@@ -4,6 +4,7 @@ import numpy as np
 
 from app.core.genotypes import packed
 from app.core.genotypes.sets import Genotypes
+from app.core.names import set_key
 
 SPARSE = 0.8  # An animal with calls at more of a file's markers than this is on the file's own chip.
 LEAST_OVERLAP = 0.85  # Of two animals' called markers, if they are on one chip. Failed samples fail at random.
@@ -13,8 +14,8 @@ MAX_TRIES = 50
 
 def chip_numbers(sets: list[Genotypes]) -> list[int]:
     """Number the sets' chips from 0, in order of appearance."""
-    numbers: dict[frozenset[str], int] = {}
-    return [numbers.setdefault(frozenset(one.markers.names.tolist()), len(numbers)) for one in sets]
+    numbers: dict[int, int] = {}
+    return [numbers.setdefault(set_key(one.markers.names), len(numbers)) for one in sets]
 
 
 def split_by_chip(genotypes: Genotypes) -> list[Genotypes]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from app.core.genotypes import packed
 from app.core.genotypes.sets import Genotypes, Markers
+from app.core.names import numbered
 
 _PREFIX = re.compile(r"^(?:chromosome|chrom|chr|bta|oar|ssc|eca|gga|chi|cfa|mmu)?[ _.-]?")
 _X_NAMES = ("x", "z")
@@ -35,7 +36,8 @@ def marker_kinds(genotypes: Genotypes) -> Kinds:
     chromosomes = genotypes.markers.chromosomes
     if chromosomes is None:
         return Kinds(np.ones(len(genotypes.markers), bool), np.zeros(len(genotypes.markers), bool))
-    distinct, codes, sizes = np.unique(chromosomes, return_inverse=True, return_counts=True)
+    distinct, codes = numbered(chromosomes)
+    sizes = np.bincount(codes)
     names = _plain(distinct)
     on_x = np.isin(names, _X_NAMES)
     other = np.isin(names, _OTHER_NAMES)
@@ -52,7 +54,7 @@ def surely_autosomal(markers: Markers, kinds: Kinds) -> np.ndarray:
     """As `kinds.autosomal`, but where no X was found, less the last numbers: among cows alone X looks like the rest."""
     if markers.chromosomes is None or kinds.on_x.any():
         return kinds.autosomal
-    distinct, codes = np.unique(markers.chromosomes, return_inverse=True)
+    distinct, codes = numbered(markers.chromosomes)
     names = _plain(distinct)
     suspect = _may_be_sex(names) & np.strings.isdecimal(names)
     return kinds.autosomal & ~suspect[codes] if len(distinct) > 4 * N_LAST else kinds.autosomal
@@ -60,12 +62,15 @@ def surely_autosomal(markers: Markers, kinds: Kinds) -> np.ndarray:
 
 def has_z(markers: Markers) -> bool:
     """Whether the map is a bird's, in which it is the females that have one copy of the larger sex chromosome."""
-    return markers.chromosomes is not None and "z" in _plain(np.unique(markers.chromosomes))
+    return markers.chromosomes is not None and "z" in _plain(numbered(markers.chromosomes)[0])
 
 
 def heterozygosity(calls: np.ndarray, markers: np.ndarray) -> np.ndarray:
     """Return each animal's share of heterozygous calls at the marked markers; NaN if it has no call there."""
     mask = packed.mask(markers)
+    words = np.flatnonzero(mask)
+    calls = calls.take(words, axis=2)
+    mask = mask[words]
     homozygous = np.bitwise_count(calls[:, 0] & mask).sum(axis=1, dtype=np.int64)
     heterozygous = np.bitwise_count(~(calls[:, 0] | calls[:, 1]) & mask).sum(axis=1, dtype=np.int64)
     with np.errstate(invalid="ignore"):

@@ -13,12 +13,12 @@ import numpy as np
 from app.core.genotypes import packed
 from app.core.genotypes.ancestry import Ancestry
 from app.core.kernels.parallel import in_parallel, kernel, spans
+from app.core.kernels.simd import LANES, choose, load, splat, total
 
 FITS_AT_ALL = 0.35
 NEAR = 0.8
 OWN_KIND = 0.7
 MIN_CALLS = 10
-_SCALE = 1024  # w is rounded to integers, whose sums vectorise and are the same in any batch.
 _FREQUENCY_NOISE = 0.015  # The sampling variance of w in a reference of 30 animals, which shrinks the slope.
 
 REVERSED = (
@@ -80,12 +80,13 @@ def _refit_by_ancestry(fit: Fit, row: int, calls: np.ndarray, ancestry: Ancestry
 
 def _fit(calls: np.ndarray, frequencies: np.ndarray) -> Fit:
     n_markers = len(frequencies)
-    weights = np.zeros(calls.shape[2] * 64, np.int32)
-    weights[:n_markers] = np.rint((2 * frequencies - 1) * _SCALE)
-    sums = np.concatenate(in_parallel(lambda rows: _sums(calls[rows], weights), spans(len(calls), 256)))
-    n, x, w, xw, ww = sums.T / np.array([1, 1, _SCALE, _SCALE, _SCALE**2])[:, None]
-    n -= len(weights) - n_markers
-    heterozygous = n_markers - np.bitwise_count(calls[:, 0] | calls[:, 1]).sum(axis=1, dtype=np.int64)
+    weights = np.zeros(calls.shape[2] * 64, np.float32)
+    weights[:n_markers] = 2 * frequencies - 1
+    bits = calls.view(np.uint16)
+    xw, w, ww = np.concatenate(in_parallel(lambda rows: _sums(bits[rows], weights), spans(len(calls), 128))).T
+    zeros, heterozygous, twos, _ = packed.row_counts(calls, n_markers).T
+    n = zeros + heterozygous + twos
+    x = twos - zeros
     with np.errstate(divide="ignore", invalid="ignore"):
         slope, margin = _slope(xw, ww, n)
         # Where the minor allele is counted throughout, mislabelled markers fit on average; an intercept exposes them.
@@ -100,22 +101,19 @@ def _slope(xw: np.ndarray, ww: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, n
 
 
 @kernel
-def _sums(calls: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return Σ1, Σx, Σw, Σxw and Σw² over each animal's calls (padding included), with x = call − 1."""
-    sums = np.zeros((len(calls), 5), np.int64)
-    for i in range(len(calls)):
-        homozygous, high = calls[i, 0].view(np.uint32), calls[i, 1].view(np.uint32)
-        for start in range(0, len(high), 16):
-            n = x = w = xw = ww = np.int32(0)
-            for word in range(start, start + 16):
-                called, twos = homozygous[word] | ~high[word], homozygous[word] & high[word]
-                part = weights[32 * word : 32 * word + 32]
-                for k in range(32):
-                    has = np.int32(np.uint32(called) >> np.uint32(k) & 1)
-                    sign = np.int32(2 * (np.uint32(twos) >> np.uint32(k) & 1) - (homozygous[word] >> np.uint32(k) & 1))
-                    n, x = np.int32(n + has), np.int32(x + sign)
-                    w, xw = np.int32(w + has * part[k]), np.int32(xw + sign * part[k])
-                    ww = np.int32(ww + has * part[k] * part[k])
-            for k, total in enumerate((n, x, w, xw, ww)):
-                sums[i, k] += total
+def _sums(bits: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return Σxw, Σw and Σw² over each animal's calls, with x = call − 1."""
+    sums = np.zeros((len(bits), 3))
+    zero = splat(0.0)
+    for i in range(len(bits)):
+        for start in range(0, bits.shape[2], 32):
+            xw = w = ww = zero  # Short single-precision sums, added up in double precision.
+            for k in range(np.uint64(start), np.uint64(start + 32)):
+                homozygous, high = bits[i, 0, k], bits[i, 1, k]
+                weight = choose(high & ~homozygous, zero, load(weights, LANES * np.int64(k)))
+                xw = xw + choose(homozygous, choose(high, weight, zero - weight), zero)
+                w = w + weight
+                ww = ww + weight * weight
+            for kind, lanes in enumerate((xw, w, ww)):
+                sums[i, kind] += total(lanes)
     return sums

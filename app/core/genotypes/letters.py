@@ -4,7 +4,7 @@ Each call is judged by its own letters, never by the pair that the file shows at
 only one allele at most markers, and must be read as it would be in a batch.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from app.core.errors import InputError
 from app.core.genotypes import packed
 from app.core.genotypes.packed import MISSING
 from app.core.genotypes.sets import Markers
-from app.core.kernels.parallel import kernel, spans
+from app.core.kernels.parallel import in_parallel, inlined, kernel, spans
 
 # A reading is the call in its two low bits, and above them:
 FLIPPED = 4  # It was read on the other strand.
@@ -78,10 +78,7 @@ def completed(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
 def recode(calls: np.ndarray, table: np.ndarray) -> None:
     """Replace, in place, call c of marker j by the low bits of `table[c, j]`. Missing calls stay missing."""
     planes = packed.pack(table & 3)
-    for block, held in _by_call(calls):
-        missing = block[:, 1] & ~block[:, 0]
-        block[:] = (held[0][:, None] & planes[0]) | (held[1][:, None] & planes[1]) | (held[2][:, None] & planes[2])
-        block[:, 1] |= missing
+    in_parallel(lambda rows: _recode(calls[rows], planes), spans(len(calls), 256))
 
 
 def reverse(calls: np.ndarray, markers: np.ndarray) -> None:
@@ -93,18 +90,38 @@ def count(calls: np.ndarray, marked: np.ndarray) -> np.ndarray:
     """Count each animal's marked calls, as (n_kinds, n_animals); `marked` is (n_kinds, 3, n_markers)."""
     masks = np.zeros((len(marked), 3, calls.shape[2]), np.uint64)
     masks.view(np.uint8)[:, :, : -(-marked.shape[2] // 8)] = np.packbits(marked, axis=2, bitorder="little")
-    counts = [
-        [np.bitwise_count((held[0] & mask[0]) | (held[1] & mask[1]) | (held[2] & mask[2])).sum(1) for mask in masks]
-        for _, held in _by_call(calls)
-    ]
-    return np.concatenate(counts, axis=1).astype(np.int64)
+    return np.concatenate(in_parallel(lambda rows: _count(calls[rows], masks), spans(len(calls), 256)), axis=1)
 
 
-def _by_call(calls: np.ndarray) -> Iterator[tuple[np.ndarray, tuple[np.ndarray, ...]]]:
-    """Yield blocks of rows that fit the cache, with the bits of their calls 0, 1 and 2."""
-    for span in spans(len(calls), max(1, 2**14 // calls.shape[2])):
-        homozygous, high = calls[span, 0], calls[span, 1]
-        yield calls[span], (homozygous & ~high, ~(homozygous | high), homozygous & high)
+@inlined
+def _by_call(homozygous: np.uint64, high: np.uint64, if_0: np.uint64, if_1: np.uint64, if_2: np.uint64) -> np.uint64:
+    """Take each bit from the word for its call. A missing call gets 0."""
+    return homozygous & ~high & if_0 | ~(homozygous | high) & if_1 | homozygous & high & if_2
+
+
+@kernel
+def _recode(calls: np.ndarray, planes: np.ndarray) -> None:
+    for i in range(len(calls)):
+        for k in range(calls.shape[2]):
+            homozygous, high = calls[i, 0, k], calls[i, 1, k]
+            missing = high & ~homozygous
+            calls[i, 0, k] = _by_call(homozygous, high, planes[0, 0, k], planes[1, 0, k], planes[2, 0, k])
+            calls[i, 1, k] = _by_call(homozygous, high, planes[0, 1, k], planes[1, 1, k], planes[2, 1, k]) | missing
+
+
+@kernel
+def _count(calls: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    counts = np.zeros((len(masks), len(calls)), np.int64)
+    for kind in range(len(masks)):
+        mask = masks[kind]
+        if not mask.any():
+            continue
+        for i in range(len(calls)):
+            n_marked = 0
+            for k in range(calls.shape[2]):
+                n_marked += packed.ones(_by_call(calls[i, 0, k], calls[i, 1, k], mask[0, k], mask[1, k], mask[2, k]))
+            counts[kind, i] = n_marked
+    return counts
 
 
 def _keys(pairs: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from app.core.genotypes import packed
 from app.core.genotypes.packed import ones
 from app.core.genotypes.sets import Markers
 from app.core.kernels.parallel import in_parallel, kernel, spans
+from app.core.names import numbered
 
 REACH = 6  # How many markers further on a partner is sought.
 MAX_PAIRS = 4096
@@ -63,7 +64,7 @@ class Linkage:
 def _map_order(markers: Markers) -> np.ndarray:
     if markers.chromosomes is None or markers.positions is None:
         return np.arange(len(markers))
-    return np.lexsort((markers.positions, markers.chromosomes))
+    return np.lexsort((markers.positions, numbered(markers.chromosomes)[1]))
 
 
 @kernel

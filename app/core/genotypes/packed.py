@@ -68,20 +68,20 @@ def take_rows(calls: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 def row_counts(calls: np.ndarray, n_columns: int) -> np.ndarray:
     """Return how many calls of each row are 0, 1, 2 and missing, as (n_rows, 4)."""
-    planes = np.empty((len(calls), 3), np.int64)
-    in_parallel(lambda rows: _count_rows(calls[rows], planes[rows]), spans(len(calls), _rows_a_share(calls)))
+    planes = np.empty((3, len(calls)), np.int64)
+    in_parallel(lambda rows: _count_rows(calls, rows.start, rows.stop, planes), spans(len(calls), _rows_a_share(calls)))
     return _by_call(planes, n_columns)
 
 
 def column_counts(calls: np.ndarray, n_columns: int, rows: np.ndarray) -> np.ndarray:
     """Return how many calls of each column are 0, 1, 2 and missing among `rows`, as (n_columns, 4)."""
     rows = np.asarray(rows, np.int64)
-    planes = np.zeros((64 * calls.shape[2], 3), np.int64)
+    planes = np.zeros((3, 64 * calls.shape[2]), np.int32)
     share = calls.shape[2] if len(rows) <= _rows_a_share(calls) else -(-calls.shape[2] // N_CORES)
     in_parallel(
         lambda words: _count_columns(calls, rows, words.start, words.stop, planes), spans(calls.shape[2], share)
     )
-    return _by_call(planes[:n_columns], len(rows))
+    return _by_call(planes[:, :n_columns], len(rows))
 
 
 def _rows_a_share(calls: np.ndarray) -> int:
@@ -91,8 +91,9 @@ def _rows_a_share(calls: np.ndarray) -> int:
 
 def _by_call(planes: np.ndarray, n_calls: int) -> np.ndarray:
     """Turn counts of the bits in the first plane, in the second and in both into counts of 0, 1, 2 and missing."""
-    homozygous, high, twos = planes.T
-    return np.column_stack([homozygous - twos, n_calls - homozygous - high + twos, twos, high - twos])
+    homozygous, high, twos = planes
+    counts = [homozygous - twos, n_calls - homozygous - high + twos, twos, high - twos]
+    return np.array(counts, np.int64).T  # Sums along the short axis are far quicker in this order.
 
 
 @kernel
@@ -166,14 +167,14 @@ def _swap_quadrants(words: np.ndarray, first: int) -> None:
 
 
 @kernel
-def _count_rows(calls: np.ndarray, planes: np.ndarray) -> None:
-    for i in range(len(calls)):
+def _count_rows(calls: np.ndarray, start: int, stop: int, planes: np.ndarray) -> None:
+    for i in range(start, stop):
         homozygous = high = twos = 0
         for word in range(calls.shape[2]):
             homozygous += ones(calls[i, 0, word])
             high += ones(calls[i, 1, word])
             twos += ones(calls[i, 0, word] & calls[i, 1, word])
-        planes[i, 0], planes[i, 1], planes[i, 2] = homozygous, high, twos
+        planes[0, i], planes[1, i], planes[2, i] = homozygous, high, twos
 
 
 @kernel
@@ -193,7 +194,8 @@ def _count_columns(calls: np.ndarray, rows: np.ndarray, start: int, stop: int, p
                         tallies[0, bit, word] += a
                         tallies[1, bit, word] += b
                         tallies[2, bit, word] += a & b
-            for byte in range(8 * n):
-                for bit in range(8):
-                    for plane in range(3):
-                        planes[64 * first + 8 * byte + bit, plane] += as_bytes[plane, bit, byte]
+            for plane in range(3):
+                counts = planes[plane, 64 * first :]
+                for byte in range(8 * n):
+                    for bit in range(8):
+                        counts[8 * byte + bit] += as_bytes[plane, bit, byte]

@@ -111,7 +111,7 @@ def in_animal_space(means: MeanRecords, K: np.ndarray) -> AnimalSpace:
 def in_marker_space(means: MeanRecords, z: Centred, freedom: float) -> MarkerSpace:
     """For one trait. `freedom` is the genetic term's degrees of freedom in the model with all markers."""
     noise = means.noise.diagonal()
-    markers = np.unique(np.linspace(0, z.n_markers - 1, N_MARKERS).round().astype(int))
+    markers = z.spread_markers(N_MARKERS)
     sample = z.on_markers(markers)
     estimable = _estimable(means)
     N = (sparse.diags_array(noise**-0.5) @ means.design[:, estimable]).tocsr()

@@ -50,8 +50,7 @@ class Scorer:
         self.state = state
         self.markers = state.markers
         self._predictor = state.predictor
-        calls = packed.take_rows(state.calls, np.arange(len(state.rows)))
-        self._kept = Centred(calls, np.array(state.frequencies))
+        self._kept = Centred(state.calls, state.frequencies)
         self._relatives = self._kept.take(slice(0, state.n_relatives))
         self._places = np.zeros(state.rows.max() + 1, int)
         self._places[state.rows] = np.arange(len(state.rows))

@@ -8,7 +8,7 @@ from app.core.errors import InputError
 from app.core.genotypes import letters, packed
 from app.core.genotypes.merging import merge_animals, merge_rows
 from app.core.genotypes.sets import Genotypes
-from app.core.names import examples, first_occurrences
+from app.core.names import examples, first_occurrences, has_repeats
 from app.formats.tables import doubts
 
 
@@ -16,9 +16,9 @@ def without_repeats(genotypes: Genotypes, file: str, warnings: list[str]) -> Gen
     """Repeats are merged where their calls agree, and refused where they do not."""
     animals = genotypes.animals
     names = genotypes.markers.names
-    if len(set(names.tolist())) < len(names):
+    if has_repeats(names):
         genotypes = _merge_markers(genotypes, file, _first(names, "markers", warnings))
-    if len(set(animals.tolist())) < len(animals):
+    if has_repeats(animals):
         first = _first(animals, "animals", warnings)
         rounded = doubts.about_ids(animals[first != np.arange(len(first))])
         if rounded:
