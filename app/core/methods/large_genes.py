@@ -29,7 +29,7 @@ CHOSEN_SHARE = 0.04  # Of the markers. The others would get too little variance 
 class LargeGenes(Method):
     def fit(self, reference: Reference, records: Records) -> Fit:
         first = animal_model(reference, records).solution
-        z = reference.z.take(records.animals)
+        z = reference.genomic(records.animals).z
         extra = _extra_variances(z, first.dual(0), float(first.variances[0][0, 0]))
         n_chosen = max(MIN_CHOSEN, int(CHOSEN_SHARE * z.n_markers))
         chosen = np.sort(np.argsort(-extra)[:n_chosen])

@@ -138,7 +138,7 @@ class Predictor:
         effects = [part.weights for part in self.parts if isinstance(part, MarkerEffects)]
         for part in self.parts:
             if isinstance(part, Relatives):
-                effects.append(reference.z.take(part.rows).transposed_times(part.weights) / reference.z.scale)
+                effects.append(reference.genomic(part.rows).z.transposed_times(part.weights) / reference.z.scale)
         linear = [MarkerEffects(np.sum(effects, axis=0))] if effects else []
         return Predictor(self.intercept, [*linear, *self.curved])
 

@@ -64,7 +64,11 @@ class LeastSquares:
 
     def regress(self, B: np.ndarray) -> np.ndarray:
         """Return (X′X)⁻¹X′B."""
-        CtB, RtB = np.split(self.X.T @ B, [len(self._class_squares)])
+        return self.solve(self.X.T @ B)
+
+    def solve(self, XtB: np.ndarray) -> np.ndarray:
+        """Return (X′X)⁻¹XtB."""
+        CtB, RtB = np.split(XtB, [len(self._class_squares)])
         means = CtB / self._class_squares
         rest = linalg.cho_solve((self._factor, True), RtB - self._RtC @ means, check_finite=False)
         return np.vstack([means - self._RtC.T @ rest / self._class_squares, rest])

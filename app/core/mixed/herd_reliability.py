@@ -99,7 +99,7 @@ def _of_markers(combined: Combined, found: Proofs, genetic_variance: float) -> R
     if reference.covers(found.rows):
         return in_animal_space(means, reference.gram(found.rows))
     effect_variance = combined.marker_share * genetic_variance / reference.z.scale
-    return in_marker_space(means, reference.z, found.marker_effects @ found.marker_effects / effect_variance)
+    return in_marker_space(means, reference, found.marker_effects @ found.marker_effects / effect_variance)
 
 
 def _genotyped_pev(combined: Combined, found: Proofs, of_markers: Reliability, calf: CalfVariances) -> np.ndarray:

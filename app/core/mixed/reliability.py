@@ -6,19 +6,16 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from app.core.genotypes.centred import Centred
-from app.core.kernels.parallel import spans
-from app.core.kernels.simd import LANES
 from app.core.mixed.animal_model import AnimalModel, animal_model
 from app.core.mixed.cholesky import factorise, forward
 from app.core.mixed.fixed import independent_columns
 from app.core.mixed.mean_records import MeanRecords, mean_records
 from app.core.mixed.multi_trait import multi_trait
-from app.core.mixed.system import added
 from app.core.mixed.traits import Traits
 from app.core.phenotypes.records import Records
-from app.core.relationships.cross import cross_product
+from app.core.relationships.cross import sparse_times
 from app.core.relationships.reference import Reference, Scored
+from app.core.relationships.relationship import Genomic
 
 N_MARKERS = 5000  # The most that marker-space reliabilities use; with more in the model they are approximate.
 N_PROBES = 128
@@ -87,7 +84,7 @@ def prepare_reliability(reference: Reference, records: Records) -> tuple[Reliabi
         return in_animal_space(means, reference.gram(means.rows)), means.exact
     model = animal_model(reference, records)
     means = mean_records(Traits([records]), model.solution)
-    reliability = in_marker_space(means, reference.z, _freedom(reference.z, model))
+    reliability = in_marker_space(means, reference, _freedom(reference, model))
     return reliability, means.exact and not records.helpers and len(reliability.markers) == reference.z.n_markers
 
 
@@ -108,35 +105,29 @@ def in_animal_space(means: MeanRecords, K: np.ndarray) -> AnimalSpace:
     return AnimalSpace(means.rows, loadings, factor, np.ascontiguousarray(F.T, np.float32))
 
 
-def in_marker_space(means: MeanRecords, z: Centred, freedom: float) -> MarkerSpace:
+def in_marker_space(means: MeanRecords, reference: Reference, freedom: float) -> MarkerSpace:
     """For one trait. `freedom` is the genetic term's degrees of freedom in the model with all markers."""
     noise = means.noise.diagonal()
-    markers = z.spread_markers(N_MARKERS)
-    sample = z.on_markers(markers)
+    G = reference.genomic(means.rows)
+    markers = G.z.spread_markers(N_MARKERS)
+    is_sample = len(markers) < G.z.n_markers
+    if is_sample:
+        G = Genomic(G.z.on_markers(markers))
     estimable = _estimable(means)
     N = (sparse.diags_array(noise**-0.5) @ means.design[:, estimable]).tocsr()
-    measured = sample.take(means.rows)
-    C = cross_product(measured, 1 / (sample.scale * noise))
-    NtZ = _times_calls(N.T @ sparse.diags_array((sample.scale * noise) ** -0.5), measured)
+    C = G.cross(1 / noise)
+    NtZ = sparse_times(N.T @ sparse.diags_array((G.z.scale * noise) ** -0.5), G.z)
     root = linalg.cholesky((N.T @ N).toarray() + means.precision[np.ix_(estimable, estimable)], lower=True)
     absorbed = linalg.solve_triangular(root, NtZ, lower=True)
     absorbed = absorbed.astype(np.float32)
     C -= absorbed.T @ absorbed
     factor = factorise(C, np.ones(len(C)))
     inflation = 1.0
-    if len(markers) < z.n_markers:
+    if is_sample:
         probes = np.random.default_rng(0).choice([-1.0, 1.0], (N_PROBES, len(markers)))
         sampled = len(markers) - _squares(forward(factor, probes)).mean()  # tr(I − C⁻¹)
         inflation = _left_out_pev(noise, freedom) / _left_out_pev(noise, sampled)
-    return MarkerSpace(np.empty(0, int), markers, sample.scale, factor, float(inflation))
-
-
-def _times_calls(B: sparse.csr_array, z: Centred) -> np.ndarray:
-    """Return BZ: by passes over the packed calls if B has few rows, and otherwise by decoding them."""
-    if B.shape[0] <= 4 * LANES:
-        return z.transposed_times(B.T.toarray()).T
-    by_animal = B.tocsc()
-    return added(by_animal[:, span] @ z.take(span).dense() for span in spans(len(z), 8192))
+    return MarkerSpace(np.empty(0, int), markers, G.z.scale, factor, float(inflation))
 
 
 def _left_out_pev(noise: np.ndarray, freedom: float) -> float:
@@ -145,9 +136,10 @@ def _left_out_pev(noise: np.ndarray, freedom: float) -> float:
     return float(np.interp(freedom, [np.sum(p / (p + noise)) for p in pevs], pevs))
 
 
-def _freedom(z: Centred, model: AnimalModel) -> float:
+def _freedom(reference: Reference, model: AnimalModel) -> float:
     """At the REML estimates, the genetic term's degrees of freedom are |marker effects|² / their variance."""
-    effects = z.take(model.records.animals).transposed_times(model.solution.dual(0))
+    z = reference.genomic(model.records.animals).z
+    effects = z.transposed_times(model.solution.dual(0))
     return effects @ effects / z.scale / model.variances[0]
 
 

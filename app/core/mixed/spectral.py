@@ -11,39 +11,66 @@ Both parts are sums over a spectrum, and one Lanczos run gives a quadrature for 
 import numpy as np
 from scipy import linalg, optimize
 
+from app.core.mixed.marker_equations import MarkerEquations, Spectrum, few_markers
 from app.core.mixed.system import Estimate, System, added
 
 EXACT_SIZE = 2000  # Up to this size the first sum uses exact eigenvalues; past it, random probes.
 BOUNDS = (1e-4, 0.995)
 MAX_STEPS = 1000
-SETTLED = 1e-2  # Residual at which the quadrature, whose error is its square, is good enough.
-SOLVED = 1e-4
 BLOCK = 16
 
-Spectrum = tuple[np.ndarray, np.ndarray]  # Nodes and weights.
+
+class _RecordEquations:
+    """The equations as they stand. See `MarkerEquations` for what the methods do."""
+
+    settled = 1e-2  # The residual at which the quadrature, whose error is its square, is good enough.
+    solved = 1e-4
+
+    def __init__(self, system: System) -> None:
+        self._system = system
+        self.side = system.residuals
+        self.probes = system.probes
+
+    def times(self, B: np.ndarray) -> np.ndarray:
+        return self._system.terms[0].times(np.ones((1, 1)), B)
+
+    def project(self, B: np.ndarray) -> np.ndarray:
+        return self._system.project(B)
+
+    def traces(self, of_probes: Spectrum) -> Spectrum:
+        return of_probes
+
+    def data(self, of_side: Spectrum) -> Spectrum:
+        return of_side
+
+    def solution(self, h: float, x: np.ndarray) -> np.ndarray:
+        return x
 
 
 def fit_one_term(system: System) -> Estimate:
+    G = few_markers(system)
+    equations = _RecordEquations(system) if G is None else MarkerEquations(system, G)
     traces = _exact_spectrum(system)
     traces_are_final = traces is not None
-    run = _Lanczos(system, system.residuals if traces_are_final else np.hstack([system.residuals, system.probes()]))
+    run = _Lanczos(equations, equations.side if traces_are_final else np.hstack([equations.side, equations.probes()]))
     while True:
         for _ in range(3 + run.n_steps // 32):
             run.step()
         if traces is None or not traces_are_final:
-            traces = run.probe_spectrum()
-        h, scale = _maximise(traces, run.spectrum(0), system.freedom)
+            traces = equations.traces(run.probe_spectrum())
+        h, scale = _maximise(traces, equations.data(run.spectrum(0)), system.freedom)
         coordinates, residual = run.solve(h)
-        if residual < SOLVED or run.n_steps > MAX_STEPS:
+        if residual < equations.solved or run.n_steps > MAX_STEPS:
             break
-        if residual < SETTLED and not traces_are_final:
+        if residual < equations.settled and not traces_are_final:
             traces_are_final = True
             run.drop_probes()
     nodes, weights = traces
     derivatives = np.array([nodes, np.ones_like(nodes)]) / (scale * (h * nodes + 1 - h))
     information = (derivatives * weights) @ derivatives.T / 2
     variances = [np.array([[scale * share]]) for share in (h, 1 - h)]
-    return Estimate(variances, information, run.vector(coordinates) / scale, converged=residual < SETTLED)
+    Py = equations.solution(h, run.vector(coordinates)) / scale
+    return Estimate(variances, information, Py, converged=residual < equations.settled)
 
 
 def _exact_spectrum(system: System) -> Spectrum | None:
@@ -76,8 +103,8 @@ def _maximise(traces: Spectrum, data: Spectrum, freedom: int) -> tuple[float, fl
 class _Lanczos:
     """Lanczos recurrences on MKM, side by side from y (column 0) and from each probe."""
 
-    def __init__(self, system: System, starts: np.ndarray) -> None:
-        self.system = system
+    def __init__(self, equations: _RecordEquations | MarkerEquations, starts: np.ndarray) -> None:
+        self.equations = equations
         self.norms = np.linalg.norm(starts, axis=0)
         self.current = starts / self.norms
         self.previous = np.zeros_like(starts)
@@ -91,9 +118,9 @@ class _Lanczos:
             self.blocks.append(np.zeros((BLOCK, len(self.current))))
         self.blocks[-1][self.n_steps % BLOCK] = self.current[:, 0]
         self.n_steps += 1
-        following = self.system.terms[0].times(np.ones((1, 1)), self.current) - self.below[-1] * self.previous
+        following = self.equations.times(self.current) - self.below[-1] * self.previous
         self.diagonal.append(np.einsum("ij,ij->j", following, self.current))
-        following = self.system.project(following - self.diagonal[-1] * self.current)
+        following = self.equations.project(following - self.diagonal[-1] * self.current)
         from_y = following[:, 0].copy()
         for block in self.blocks:  # Rounding brings back directions already found, and they would cost steps.
             from_y -= (block @ from_y) @ block

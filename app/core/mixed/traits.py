@@ -34,7 +34,7 @@ class Traits:
     @cached_property
     def animals(self) -> np.ndarray:
         """The rows with a record of any trait, in order."""
-        return np.unique(self.rows)
+        return np.flatnonzero(np.bincount(self.rows))
 
     @property
     def repeated(self) -> bool:

@@ -71,7 +71,7 @@ class Records:
     @cached_property
     def animals(self) -> np.ndarray:
         """The rows with a record, in order."""
-        return np.unique(self.rows)
+        return np.flatnonzero(np.bincount(self.rows))
 
     @cached_property
     def by_animal(self) -> sparse.csr_array:

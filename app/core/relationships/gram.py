@@ -15,7 +15,7 @@ from app.core.genotypes.centred import Centred
 from app.core.genotypes.gaps import CHUNK
 from app.core.kernels.parallel import in_parallel, kernel, spans
 from app.core.relationships import gap_sums
-from app.core.relationships.products import in_tiles, products
+from app.core.relationships.products import add_products, products
 
 FEW = 8  # Up to this many animals are quicker without tables.
 
@@ -29,35 +29,8 @@ def gram(a: Centred, b: Centred | None = None, *, dtype: type = np.float32) -> n
     out = gap_sums.by_animal(a, other, dtype)
     mirrored = out if b is None else gap_sums.by_animal(b, a, dtype)
 
-    def finish(rows: slice, columns: slice, sums: np.ndarray) -> None:
-        _finish(sums, rows.start, columns.start, a_offsets, b_offsets, mirrored, a.scale, b is None, out)
-
-    in_tiles(a.calls, other.calls, finish, lower=b is None)
+    add_products(a.calls, other.calls, out, mirrored, (a_offsets, b_offsets), a.scale)
     return out
-
-
-@kernel
-def _finish(
-    sums: np.ndarray,
-    first_row: int,
-    first_column: int,
-    row_offsets: np.ndarray,
-    column_offsets: np.ndarray,
-    mirrored: np.ndarray,
-    scale: float,
-    symmetric: bool,
-    out: np.ndarray,
-) -> None:
-    """out = (out + mirrored′ + offsets + sums) / scale within a tile, in small squares since one is read across."""
-    last_row, last_column = first_row + len(sums), first_column + sums.shape[1]
-    for top in range(first_row, last_row, 32):
-        for left in range(first_column, last_column, 32):
-            for i in range(top, min(top + 32, last_row)):
-                for j in range(left, min(left + 32, last_column, i + 1 if symmetric else last_column)):
-                    integer_part = sums[i - first_row, j - first_column] + row_offsets[i] + column_offsets[j]
-                    out[i, j] = (integer_part + out[i, j] + mirrored[j, i]) / scale
-                    if symmetric:
-                        out[j, i] = out[i, j]
 
 
 def _few_rows(a: Centred, b: Centred) -> np.ndarray:

@@ -4,7 +4,6 @@ Counting bits is the quicker where the processor does that in one instruction, a
 up is: see `lookup`.
 """
 
-from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -28,8 +27,19 @@ COLUMNS = 32  # Of those, the ones that stay in the second-level cache, with WOR
 WORDS = 352
 
 
-def in_tiles(a: np.ndarray, b: np.ndarray, use: Callable[[slice, slice, np.ndarray], None], *, lower: bool) -> None:
-    """Call `use(rows, columns, sums)` with each tile of S₁S₂′, or of its lower triangle, on every core."""
+def add_products(
+    a: np.ndarray,
+    b: np.ndarray,
+    out: np.ndarray,
+    mirrored: np.ndarray,
+    offsets: tuple[np.ndarray, np.ndarray],
+    scale: float,
+) -> None:
+    """out = (out + mirrored′ + S₁S₂′ + each row's and column's offset) / scale, tile by tile on every core.
+
+    If `mirrored` is `out` itself, the result is taken to be symmetric.
+    """
+    lower = mirrored is out
     tiles = _tiles(len(a), len(b), lower=lower)
     n_shares = 1 if len(tiles) >= 4 * N_CORES else N_CORES  # Few tiles are shared out by markers too.
     shares = spans(a.shape[2], 8 * -(-a.shape[2] // (8 * n_shares)))
@@ -40,7 +50,7 @@ def in_tiles(a: np.ndarray, b: np.ndarray, use: Callable[[slice, slice, np.ndarr
         sums, *others = in_parallel(lambda words: products(a[rows], b[columns], words, lower=on_diagonal), shares)
         for other in others:
             sums += other
-        use(rows, columns, sums)
+        _finish(sums, rows.start, columns.start, *offsets, mirrored, scale, lower, out)
 
     in_parallel(fill, tiles)
 
@@ -54,6 +64,30 @@ def _tiles(n_rows: int, n_columns: int, *, lower: bool) -> list[tuple[slice, sli
         edges = np.linspace(first, n_rows, n_tiles + 1).astype(int).tolist()
         tiles += [(slice(start, stop), columns) for start, stop in pairwise(edges)]
     return sorted(tiles, key=lambda tile: tile[0].start - tile[0].stop)
+
+
+@kernel
+def _finish(
+    sums: np.ndarray,
+    first_row: int,
+    first_column: int,
+    row_offsets: np.ndarray,
+    column_offsets: np.ndarray,
+    mirrored: np.ndarray,
+    scale: float,
+    symmetric: bool,
+    out: np.ndarray,
+) -> None:
+    """out = (out + mirrored′ + offsets + sums) / scale within a tile, in small squares since one is read across."""
+    last_row, last_column = first_row + len(sums), first_column + sums.shape[1]
+    for top in range(first_row, last_row, 32):
+        for left in range(first_column, last_column, 32):
+            for i in range(top, min(top + 32, last_row)):
+                for j in range(left, min(left + 32, last_column, i + 1 if symmetric else last_column)):
+                    integer_part = sums[i - first_row, j - first_column] + row_offsets[i] + column_offsets[j]
+                    out[i, j] = (integer_part + out[i, j] + mirrored[j, i]) / scale
+                    if symmetric:
+                        out[j, i] = out[i, j]
 
 
 def products(a: np.ndarray, b: np.ndarray, words: slice, *, lower: bool = False) -> np.ndarray:

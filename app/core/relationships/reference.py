@@ -78,6 +78,7 @@ class Reference(Kinship):
         self.covered = np.arange(len(z)) if covered is None else np.unique(covered)
         self._places = np.full(len(z), -1)
         self._places[self.covered] = np.arange(len(self.covered))
+        self._last_genomic: tuple[np.ndarray, Genomic] | None = None
 
     @cached_property
     def _G(self) -> np.ndarray:
@@ -102,7 +103,15 @@ class Reference(Kinship):
         return submatrix(self._G, self._places[rows], self._places[other])
 
     def among(self, rows: np.ndarray) -> Relationship:
-        return Dense(self.gram(rows)) if self.covers(rows) else Genomic(self.z.take(rows))
+        return Dense(self.gram(rows)) if self.covers(rows) else self.genomic(rows)
+
+    def genomic(self, rows: np.ndarray) -> Genomic:
+        """Return G among some animals as their calls. The last is kept, as a fit's steps each ask for the same."""
+        last = self._last_genomic
+        if last is None or not np.array_equal(rows, last[0]):
+            last = self._last_genomic = None  # So that two copies of the calls are never held.
+            last = self._last_genomic = rows, Genomic(self.z.take(rows))
+        return last[1]
 
     def candidates(self, rows: np.ndarray) -> Candidates:
         return Candidates(self.z.take(rows), lambda columns: self.gram(rows, columns))

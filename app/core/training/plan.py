@@ -118,7 +118,7 @@ def make_plan(
         notices += confounded
 
     genotyped = np.arange(population.n_genotyped)
-    measured = np.intersect1d(genotyped, np.concatenate([part.rows for part in traits]))
+    measured = genotyped[np.isin(genotyped, np.concatenate([part.rows for part in traits]))]
     twins = np.arange(len(population))
     if panel:
         searched = measured[:0] if check_only and len(measured) > QUICK_ANIMALS else measured

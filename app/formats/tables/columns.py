@@ -68,7 +68,7 @@ def tidy(
 
 def _without_zero_decimals(number: str) -> str:
     """Pens 1 and 1.0 are one class."""
-    whole = _WHOLE.fullmatch(number)
+    whole = _WHOLE.fullmatch(number) if number.endswith("0") else None
     return whole[1] if whole else number
 
 

@@ -34,7 +34,9 @@ def _copies(table: Table) -> list[str]:
     """Rows pasted twice would count as repeated records."""
     first = np.zeros(len(table.animals), np.int64)  # The first row that is the same in all columns so far.
     for labels in (table.animals, *table.cells.values()):
-        first = first_occurrences(first * len(first) + first_occurrences(labels))
+        keys = first * len(first) + first_occurrences(labels)
+        _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
+        first = firsts[kinds]
         copies = first != np.arange(len(first))
         if not copies.any():
             return []
