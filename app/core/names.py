@@ -23,6 +23,11 @@ def first_occurrences(names: np.ndarray) -> np.ndarray:
     return _table(points, _hashes(points, _SALT))[1]
 
 
+def distinct(names: np.ndarray) -> np.ndarray:
+    """Return each name once, in order of appearance."""
+    return names[first_occurrences(names) == np.arange(len(names))]
+
+
 def has_repeats(names: np.ndarray) -> bool:
     return bool((first_occurrences(names) != np.arange(len(names))).any())
 
@@ -35,8 +40,8 @@ def set_key(names: np.ndarray) -> int:
 def numbered(names: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return `np.unique(names, return_inverse=True)`, quickly where names come in long runs, as chromosomes do."""
     starts = np.flatnonzero(np.r_[len(names) > 0, names[1:] != names[:-1]])
-    distinct, numbers = np.unique(names[starts], return_inverse=True)
-    return distinct, np.repeat(numbers, np.diff(starts, append=len(names)))
+    kinds, numbers = np.unique(names[starts], return_inverse=True)
+    return kinds, np.repeat(numbers, np.diff(starts, append=len(names)))
 
 
 def examples(names: np.ndarray | list[str]) -> str:

@@ -69,7 +69,7 @@ def heterozygosity(calls: np.ndarray, markers: np.ndarray) -> np.ndarray:
     """Return each animal's share of heterozygous calls at the marked markers; NaN if it has no call there."""
     mask = packed.mask(markers)
     words = np.flatnonzero(mask)
-    calls = calls.take(words, axis=2)
+    calls = calls[:, :, words]
     mask = mask[words]
     homozygous = np.bitwise_count(calls[:, 0] & mask).sum(axis=1, dtype=np.int64)
     heterozygous = np.bitwise_count(~(calls[:, 0] | calls[:, 1]) & mask).sum(axis=1, dtype=np.int64)

@@ -39,17 +39,17 @@ class PrintMarkers:
     def chosen_from(cls, genotypes: Genotypes, other_chips: Sequence[Markers] = ()) -> Self:
         """Choose markers that are often heterozygous, spread over the map, and on the other chips too."""
         markers = genotypes.markers
-        rows = np.arange(len(genotypes.animals))[:: len(genotypes.animals) // N_SAMPLED + 1]
+        sampled = slice(None, None, len(genotypes.animals) // N_SAMPLED + 1)
+        rows = np.arange(len(genotypes.animals))[sampled]
         scores = _information(packed.column_counts(genotypes.calls, len(markers), rows))
-        sample = genotypes.take(rows)
-        kinds = marker_kinds(sample)
+        kinds = marker_kinds(Genotypes(genotypes.animals[sampled], markers, genotypes.calls[sampled]))
         usable = surely_autosomal(markers, kinds)
         for chip in other_chips:
             shared = usable & (match_markers(markers, named_after(chip, markers, markers.names)) >= 0)
             if shared.sum() >= MIN_SHARED:
                 usable = shared
         autosomal = _best_of_stretches(np.flatnonzero(usable), scores, WIDTH)
-        on_x = _beyond_y(sample.calls, kinds.on_x, usable) & (scores > 0)
+        on_x = _beyond_y(genotypes.calls, rows, kinds.on_x, usable) & (scores > 0)
         on_x = _best_of_stretches(np.flatnonzero(on_x), scores, N_ON_X)
         return cls(markers.take(autosomal), markers.take(on_x), "F" if has_z(markers) else "M")
 
@@ -169,9 +169,10 @@ def _best_of_stretches(columns: np.ndarray, scores: np.ndarray, n_wanted: int) -
     return columns[np.argsort(-scores[columns], kind="stable")]
 
 
-def _beyond_y(calls: np.ndarray, on_x: np.ndarray, autosomal: np.ndarray) -> np.ndarray:
+def _beyond_y(calls: np.ndarray, rows: np.ndarray, on_x: np.ndarray, autosomal: np.ndarray) -> np.ndarray:
     """Leave out of X the end that it shares with Y, where animals with one X are heterozygous too."""
     if not on_x.any():
         return on_x
-    single = np.flatnonzero(heterozygosity(calls, on_x) < TWO_X * heterozygosity(calls, autosomal))
+    sample = calls[rows]
+    single = rows[heterozygosity(sample, on_x) < TWO_X * heterozygosity(sample, autosomal)]
     return on_x & (packed.column_counts(calls, len(on_x), single)[:, 1] <= 0.1 * len(single))

@@ -15,6 +15,7 @@ from app.core.names import numbered
 
 REACH = 6  # How many markers further on a partner is sought.
 MAX_PAIRS = 4096
+MAX_STRETCH = 32  # Markers that one pair is chosen among.
 MIN_EXPECTED = 15  # Carriers that a haplotype would have by chance, for its absence to mean anything.
 MIN_CONFLICTS = 8
 # A share f of reversed markers brings the GEBVs' correlation with the right ones to about 1 − 2f, and conflicts to over
@@ -27,8 +28,9 @@ class Linkage:
 
     def __init__(self, calls: np.ndarray, markers: Markers) -> None:
         n_animals = len(calls)
-        by_marker = packed.transpose(calls, len(markers))
-        order = _map_order(markers)
+        searched = _searched(markers)
+        by_marker = packed.transpose(packed.take(calls, np.arange(n_animals), searched), len(searched))
+        order = np.arange(len(searched))
         animals = packed.pack(np.zeros((1, n_animals)))[0, 0]
         found = _absent_haplotypes(by_marker, order, animals, n_animals)
         merits, expected, partners, haplotypes, n_absent, n_single = found
@@ -40,7 +42,7 @@ class Linkage:
         stretches = spans(len(order), -(-len(order) // MAX_PAIRS))
         best = np.array([span.start + merits[span].argmax() for span in stretches])
         best = best[merits[best] > 0]
-        self.pairs = np.column_stack([order[best], partners[best], haplotypes[best]])
+        self.pairs = np.column_stack([searched[best], searched[partners[best]], haplotypes[best]])
         self.chances = np.rint(1024 * expected[best] / n_animals).astype(np.int64)  # Integers sum alike in any batch.
         # Good and Turing: haplotypes that one animal alone carries tell how often a new animal brings a new one.
         self.novelty = (n_single + 1) / (n_absent + 1) / n_animals
@@ -61,10 +63,13 @@ class Linkage:
         return excess
 
 
-def _map_order(markers: Markers) -> np.ndarray:
-    if markers.chromosomes is None or markers.positions is None:
-        return np.arange(len(markers))
-    return np.lexsort((markers.positions, numbered(markers.chromosomes)[1]))
+def _searched(markers: Markers) -> np.ndarray:
+    """Return the markers in map order: on a dense chip, only the start of each stretch that a pair is taken from."""
+    order = np.arange(len(markers))
+    if markers.chromosomes is not None and markers.positions is not None:
+        order = np.lexsort((markers.positions, numbered(markers.chromosomes)[1]))
+    stretch = -(-len(order) // MAX_PAIRS)
+    return order[np.arange(len(order)) % stretch < MAX_STRETCH]
 
 
 @kernel

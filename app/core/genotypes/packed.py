@@ -12,6 +12,7 @@ from app.core.kernels.simd import load, splat, store
 
 MISSING = 3
 BYTES = np.uint64(0x0101010101010101)  # The lowest bit of each byte.
+RUNS_A_TRANSPOSED_WORD = 1000  # Runs of columns that are copied in the time that 512 rows of one word are transposed.
 
 
 def n_words(n_columns: int) -> int:
@@ -47,18 +48,34 @@ def transpose(calls: np.ndarray, n_columns: int) -> np.ndarray:
     """Swap rows and columns: animals by markers becomes markers by animals, and back."""
     result = empty(n_columns, len(calls))
     shares = spans(n_columns, 512 * max(1, 2**15 // max(1, len(calls))))
-    in_parallel(lambda columns: transpose_into(calls, columns.start, result[columns]), shares)
+    in_parallel(lambda columns: transpose_into(calls, columns.start, result[columns], 0), shares)
     return result
 
 
 def take(calls: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Return the packed `unpacked[rows][:, columns]`; a column of −1 is all missing."""
     result = empty(len(rows), len(columns))
-    rows, columns = np.asarray(rows, np.int64), np.asarray(columns, np.int64)
-    if len(rows) and len(columns):
-        runs = _runs(columns)
-        in_parallel(lambda span: _take(calls, rows[span], runs, result[span]), spans(len(rows), 512))
+    rows, columns = np.ascontiguousarray(rows, np.int64), np.asarray(columns, np.int64)
+    if not len(rows) or not len(columns):
+        return result
+    runs = _runs(columns)
+
+    def fill(span: slice) -> None:
+        # Transposing takes the same time for any number of rows up to 512, and however scattered the columns are.
+        if (span.stop - span.start) * len(runs) > RUNS_A_TRANSPOSED_WORD * (calls.shape[2] + result.shape[2]):
+            _take_transposed(calls, rows[span], columns, result[span])
+        else:
+            _take(calls, rows[span], runs, result[span])
+
+    in_parallel(fill, spans(len(rows), 512))
     return result
+
+
+def _take_transposed(calls: np.ndarray, rows: np.ndarray, columns: np.ndarray, result: np.ndarray) -> None:
+    by_column = empty(64 * calls.shape[2] + 1, len(rows))
+    transpose_into(take_rows(calls, rows), 0, by_column[:-1], 0)
+    by_column[-1, 1] = ~np.uint64(0)  # The missing calls of column −1.
+    transpose_into(by_column.take(columns, axis=0), 0, result, 0)
 
 
 def take_rows(calls: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -75,7 +92,7 @@ def row_counts(calls: np.ndarray, n_columns: int) -> np.ndarray:
 
 def column_counts(calls: np.ndarray, n_columns: int, rows: np.ndarray) -> np.ndarray:
     """Return how many calls of each column are 0, 1, 2 and missing among `rows`, as (n_columns, 4)."""
-    rows = np.asarray(rows, np.int64)
+    rows = np.ascontiguousarray(rows, np.int64)
     planes = np.zeros((3, 64 * calls.shape[2]), np.int32)
     share = calls.shape[2] if len(rows) <= _rows_a_share(calls) else -(-calls.shape[2] // N_CORES)
     in_parallel(
@@ -129,8 +146,8 @@ def _take(calls: np.ndarray, rows: np.ndarray, runs: np.ndarray, result: np.ndar
 
 
 @kernel
-def transpose_into(calls: np.ndarray, first_column: int, result: np.ndarray) -> None:
-    """Make the columns from `first_column`, a multiple of 512, the rows of `result`.
+def transpose_into(calls: np.ndarray, first_column: int, result: np.ndarray, first_row: int) -> None:
+    """Make the columns from `first_column` the rows of `result`, from its column `first_row`; both multiples of 512.
 
     A square of 512 bits a side is done at a time, as 64 blocks that are transposed by swapping ever smaller quadrants.
     """
@@ -146,8 +163,9 @@ def transpose_into(calls: np.ndarray, first_column: int, result: np.ndarray) -> 
                 for block in range(n_blocks):
                     _swap_quadrants(square, 512 * block)
                 for j in range(min(512, len(result) - left)):
+                    words = result[left + j, plane, (first_row + top) // 64 :]
                     for block in range(8):
-                        result[left + j, plane, top // 64 + block] = square[64 * block + (j & 63), j >> 6]
+                        words[block] = square[64 * block + (j & 63), j >> 6]
 
 
 @inlined

@@ -148,4 +148,4 @@ def _estimable(means: MeanRecords) -> np.ndarray:
 
 
 def _squares(rows: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", rows, rows, dtype=float)
+    return np.vecdot(rows, rows).astype(float)

@@ -1,6 +1,6 @@
 """The sparse part of a product of centred calls: rows of W, summed wherever the other side has no call.
 
-W = S − 1μ′ + E / 2, in the terms of `gram`. It is decoded into a table a chunk of rows and a strip of columns at a time.
+W = S − 1μ′ + E / 2, in the terms of `gram`. A chunk of its rows and a strip of its columns are decoded at a time.
 """
 
 from collections.abc import Callable
@@ -27,7 +27,7 @@ def by_animal(a: Centred, b: Centred, dtype: type) -> np.ndarray:
         buffer = packed.empty(CHUNK, MAX_COLUMNS)
         for chunk, markers in enumerate(spans(a.n_markers, CHUNK)):
             by_marker = buffer[: markers.stop - markers.start]
-            packed.transpose_into(b.calls[animals], markers.start, by_marker)
+            packed.transpose_into(b.calls[animals], markers.start, by_marker, 0)
             centres = a.centres[markers]
             own_starts = starts[chunk * len(a) :]
             _add_chunk(by_marker.view(np.uint16), 0, centres, centres, no_centres, own_starts, places, table, sums)

@@ -40,7 +40,7 @@ def products(a: np.ndarray, b: np.ndarray, words: slice, *, lower: bool) -> np.n
         n_markers = min(BLOCK, 64 * words.stop - first)
         steps = patterns[: -(-n_markers // STEP)]
         _find_patterns(a, first, steps)
-        packed.transpose_into(b, first, by_marker[:n_markers])
+        packed.transpose_into(b, first, by_marker[:n_markers], 0)
         by_marker[n_markers:] = 0  # The last step may run past the words.
         _add_products(steps, by_marker, lower, tables, subtotals, totals, sums)
     return _in_order(sums, len(b))

@@ -91,7 +91,7 @@ def _finish(
 
 
 def products(a: np.ndarray, b: np.ndarray, words: slice, *, lower: bool = False) -> np.ndarray:
-    """Return S₁S₂′ over some whole vectors of words, as int32. With `lower`, entries above the diagonal may be wrong."""
+    """Return S₁S₂′ over some whole vectors of words, as int32. With `lower`, only the lower triangle is right."""
     if COUNTS_SLOWLY and len(a) >= MIN_ROWS_FOR_TABLES and len(b) >= MIN_COLUMNS_FOR_TABLES:
         return lookup.products(a, b, words, lower=lower)
     sums = np.zeros((len(a), len(b)), np.int32)

@@ -7,7 +7,7 @@ import numpy as np
 from app.core.errors import InputError
 from app.core.genotypes import packed
 from app.core.genotypes.sets import Genotypes, Markers
-from app.core.kernels.parallel import kernel
+from app.core.kernels.parallel import N_CORES, in_parallel, inlined, kernel, spans
 from app.formats import headers
 from app.formats.genotypes import maps, plink_ids, spelling
 from app.formats.genotypes.call_file import CallFile
@@ -18,6 +18,7 @@ from app.formats.headers import WHITESPACE
 from app.formats.sources import Source
 
 MAGIC = b"\x6c\x1b\x01"
+SHARE_BYTES = 2**21  # About what one thread turns round at a time.
 _SEXES = ("0", "1", "2", "-9")
 
 
@@ -76,22 +77,21 @@ def _has_numbered_alleles(rows: list[list[str]]) -> bool:
 
 
 def _calls(bed: Source, n_animals: int, n_markers: int, misfit: str) -> np.ndarray:
-    """A marker's row has two bits an animal, so transposing the bits of many rows gives two planes an animal."""
+    """The file has a row for each marker, with two bits an animal."""
     row_bytes = -(-n_animals // 4)
-    step = 512 * max(1, min(4, 2**22 // (128 * n_animals)))
+    share = 512 * max(1, SHARE_BYTES // (512 * row_bytes))
     expected = len(MAGIC) + row_bytes * n_markers
     calls = packed.empty(n_animals, n_markers)
-    bits = packed.empty(step, 4 * row_bytes)
     last_bytes = np.zeros(256, bool)
     size = len(MAGIC)
-    for piece in bed.pieces(step * row_bytes, skip=len(MAGIC)):
+    for piece in bed.pieces(N_CORES * share * row_bytes, skip=len(MAGIC)):
         first = (size - len(MAGIC)) // row_bytes
         size += len(piece)
         if size <= expected and len(piece) % row_bytes == 0:
             rows = np.frombuffer(piece, np.uint8).reshape(-1, row_bytes)
             last_bytes[rows[:, -1]] = True
-            bits.view(np.uint8).reshape(step, -1)[: len(rows), :row_bytes] = rows
-            _store(packed.transpose(bits[: len(rows)], 64 * bits.shape[2]), calls, first // 64, len(rows))
+            shares = [(rows[span], first + span.start) for span in spans(len(rows), share)]
+            in_parallel(lambda part: _store(*part, calls), shares)
     if size != expected:
         raise InputError(f"{misfit}: it has {size:,} bytes, not {expected:,}. Send the three files of one whole set.")
     # A .fam that is out by up to three animals leaves the size right, but not the padding of each row's last byte.
@@ -104,13 +104,33 @@ def _calls(bed: Source, n_animals: int, n_markers: int, misfit: str) -> np.ndarr
     return calls
 
 
+def _store(rows: np.ndarray, first_marker: int, calls: np.ndarray) -> None:
+    by_marker = packed.empty(512, len(calls))
+    words = np.zeros((512, 2 * by_marker.shape[2]), np.uint64)
+    for span in spans(len(rows), 512):
+        n_rows = span.stop - span.start
+        words.view(np.uint8)[:n_rows, : rows.shape[1]] = rows[span]
+        _to_planes(words, by_marker)
+        packed.transpose_into(by_marker[:n_rows], 0, calls, first_marker + span.start)
+
+
 @kernel
-def _store(bits: np.ndarray, calls: np.ndarray, first_word: int, n_markers: int) -> None:
+def _to_planes(pairs: np.ndarray, calls: np.ndarray) -> None:
     """PLINK's (high, low) bits are 00 for two copies of the .bim's column 5, 10 for one, 11 for none, else no call."""
-    for i in range(len(calls)):
-        half, k = divmod(2 * i, len(bits))
-        for word in range(-(-n_markers // 64)):
-            low, high = bits[k, half, word], bits[k + 1, half, word]
-            used = ~np.uint64(0) >> np.uint64(max(0, 64 * word + 64 - n_markers))
-            calls[i, 0, first_word + word] = ~(low ^ high) & used
-            calls[i, 1, first_word + word] = ~high & used
+    halves = calls.view(np.uint32)
+    for j in range(len(pairs)):
+        for k in range(pairs.shape[1]):
+            low, high = pairs[j, k], pairs[j, k] >> np.uint64(1)
+            halves[j, 0, k] = _even_bits(~(low ^ high))
+            halves[j, 1, k] = _even_bits(~high)
+
+
+@inlined
+def _even_bits(word: np.uint64) -> np.uint64:
+    """Move bits 0, 2, 4 and so on together into the low 32."""
+    word &= np.uint64(0x5555555555555555)
+    word = (word | word >> np.uint64(1)) & np.uint64(0x3333333333333333)
+    word = (word | word >> np.uint64(2)) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    word = (word | word >> np.uint64(4)) & np.uint64(0x00FF00FF00FF00FF)
+    word = (word | word >> np.uint64(8)) & np.uint64(0x0000FFFF0000FFFF)
+    return word | word >> np.uint64(16)

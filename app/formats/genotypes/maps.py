@@ -9,6 +9,7 @@ import numpy as np
 from app.core.errors import InputError
 from app.core.genotypes.marker_names import positional_names
 from app.core.genotypes.sets import Markers
+from app.core.kernels.parallel import kernel
 from app.core.phenotypes.table import is_number
 from app.formats import headers, text
 from app.formats.genotypes.call_file import CallFile
@@ -132,10 +133,26 @@ def _unheaded(source: Source, rows: list[list[str]]) -> _Columns:
 
 
 def _positions(fields: np.ndarray) -> np.ndarray:
-    digits = np.strings.isdigit(fields) & (np.strings.str_len(fields) < 16)
-    positions = np.where(digits, fields, b"0").astype(np.int64)
-    for k in np.flatnonzero(~digits):  # R writes 100000 as 1e+05.
+    positions = _whole_numbers(np.ascontiguousarray(fields).view(np.uint8).reshape(len(fields), fields.itemsize))
+    others = np.flatnonzero(positions < 0)
+    positions[others] = 0
+    for k in others:  # R writes 100000 as 1e+05.
         cell = fields[k].decode("latin-1")
         if is_number(cell) and 0 <= float(cell) < 1e15:
             positions[k] = float(cell)
     return positions
+
+
+@kernel
+def _whole_numbers(fields: np.ndarray) -> np.ndarray:
+    """Read rows of up to 15 digits, padded with zero bytes; −1 for any other. numpy's cast is ten times as slow."""
+    numbers = np.zeros(len(fields), np.int64)
+    for i in range(len(fields)):
+        for k in range(fields.shape[1]):
+            if fields[i, k] == 0:
+                break
+            if k == 15 or not ord("0") <= fields[i, k] <= ord("9"):
+                numbers[i] = -1
+                break
+            numbers[i] = 10 * numbers[i] + fields[i, k] - ord("0")
+    return numbers

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from app.core.names import distinct
 from app.core.phenotypes.table import is_number
 from app.formats import text
 
@@ -97,7 +98,7 @@ def alleles(other: np.ndarray, counted: np.ndarray, file: str) -> np.ndarray:
 
 def named(pairs: np.ndarray, nucleotides: str, warnings: list[str]) -> dict[str, np.ndarray]:
     """Return `Markers.alleles` for (other, counted) pairs. `nucleotides` is their naming unless they are A and B."""
-    shown = set(pairs.ravel().tolist()) - {""}
+    shown = set(distinct(pairs.ravel()).tolist()) - {""}
     if shown and shown <= set("12"):
         warnings.append("The alleles are numbered 1 and 2. They are used only where they fit the reference's.")
         return {"numbered": _as_ab(pairs, "1", "2")}
