@@ -29,9 +29,10 @@ def few_markers(system: System) -> Genomic | None:
 
 
 class MarkerEquations:
-    # Residuals, as for the records. They must be smaller here, as y′Py is what is left of a difference.
-    settled = 1e-3
+    # The residuals are less than for the records, as y′Py is here what is left of a difference.
+    settled = 3e-4
     solved = 1e-6
+    is_held = True
 
     def __init__(self, system: System, G: Genomic) -> None:
         z = G.z

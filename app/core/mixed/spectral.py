@@ -11,23 +11,26 @@ Both parts are sums over a spectrum, and one Lanczos run gives a quadrature for 
 import numpy as np
 from scipy import linalg, optimize
 
+from app.core.kernels import conjugate_gradients
+from app.core.kernels.lanczos import Lanczos
 from app.core.mixed.marker_equations import MarkerEquations, Spectrum, few_markers
-from app.core.mixed.system import Estimate, System, added
+from app.core.mixed.system import Estimate, System
 
 EXACT_SIZE = 2000  # Up to this size the first sum uses exact eigenvalues; past it, random probes.
 BOUNDS = (1e-4, 0.995)
-MAX_STEPS = 1000
-BLOCK = 16
+MAX_SIZE = 1500  # Of the Krylov space.
+CLOSE = 1e-2  # The residual at which a run that was cut short still counts as converged.
 
 
 class _RecordEquations:
     """The equations as they stand. See `MarkerEquations` for what the methods do."""
 
-    settled = 1e-2  # The residual at which the quadrature, whose error is its square, is good enough.
+    settled = 3e-3  # The relative residual at which the quadrature, whose error is its square, is good enough.
     solved = 1e-4
 
     def __init__(self, system: System) -> None:
         self._system = system
+        self.is_held = system.has_matrices
         self.side = system.residuals
         self.probes = system.probes
 
@@ -50,27 +53,35 @@ class _RecordEquations:
 def fit_one_term(system: System) -> Estimate:
     G = few_markers(system)
     equations = _RecordEquations(system) if G is None else MarkerEquations(system, G)
-    traces = _exact_spectrum(system)
-    traces_are_final = traces is not None
-    run = _Lanczos(equations, equations.side if traces_are_final else np.hstack([equations.side, equations.probes()]))
+    exact = _exact_spectrum(system)
+    starts = equations.side if exact else np.hstack([equations.side, equations.probes()])
+    run = Lanczos(equations.times, equations.project, starts)
+    # Where K is held, a step with y alone is far cheaper than one with the probes, so they stop once h is known.
+    goal = equations.settled if equations.is_held and not exact else equations.solved
+    h = 0.5
     while True:
-        for _ in range(3 + run.n_steps // 32):
+        for _ in range(6 + run.n_steps // 2):
             run.step()
-        if traces is None or not traces_are_final:
-            traces = equations.traces(run.probe_spectrum())
-        h, scale = _maximise(traces, equations.data(run.spectrum(0)), system.freedom)
+            if run.solve(h)[1] < goal:
+                break
+        nodes, weights = run.spectra()
+        traces = exact or equations.traces((nodes, weights[:, 1:].mean(axis=1)))
+        h, scale = _maximise(traces, equations.data((nodes, weights[:, 0])), system.freedom)
         coordinates, residual = run.solve(h)
-        if residual < equations.solved or run.n_steps > MAX_STEPS:
+        if residual < goal or run.size > MAX_SIZE:
             break
-        if residual < equations.settled and not traces_are_final:
-            traces_are_final = True
-            run.drop_probes()
+
+    def V_times(B: np.ndarray) -> np.ndarray:
+        return h * equations.project(equations.times(B)) + (1 - h) * B
+
+    x, converged = run.vector(coordinates), True
+    if residual > equations.solved:
+        x, converged = conjugate_gradients.solve(V_times, equations.side, tolerance=equations.solved, start=x)
     nodes, weights = traces
     derivatives = np.array([nodes, np.ones_like(nodes)]) / (scale * (h * nodes + 1 - h))
     information = (derivatives * weights) @ derivatives.T / 2
     variances = [np.array([[scale * share]]) for share in (h, 1 - h)]
-    Py = equations.solution(h, run.vector(coordinates)) / scale
-    return Estimate(variances, information, Py, converged=residual < equations.settled)
+    return Estimate(variances, information, equations.solution(h, x) / scale, converged and residual < CLOSE)
 
 
 def _exact_spectrum(system: System) -> Spectrum | None:
@@ -98,63 +109,3 @@ def _maximise(traces: Spectrum, data: Spectrum, freedom: int) -> tuple[float, fl
     bracket = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
     h = optimize.minimize_scalar(deviance, bounds=bracket, method="bounded", options={"xatol": 1e-7}).x
     return h, data[1] @ (1 / (h * data[0] + 1 - h)) / freedom
-
-
-class _Lanczos:
-    """Lanczos recurrences on MKM, side by side from y (column 0) and from each probe."""
-
-    def __init__(self, equations: _RecordEquations | MarkerEquations, starts: np.ndarray) -> None:
-        self.equations = equations
-        self.norms = np.linalg.norm(starts, axis=0)
-        self.current = starts / self.norms
-        self.previous = np.zeros_like(starts)
-        self.diagonal: list[np.ndarray] = []
-        self.below = [np.zeros(starts.shape[1])]
-        self.n_steps = 0
-        self.blocks: list[np.ndarray] = []  # The basis from y, in blocks of rows so that it is never copied.
-
-    def step(self) -> None:
-        if self.n_steps % BLOCK == 0:
-            self.blocks.append(np.zeros((BLOCK, len(self.current))))
-        self.blocks[-1][self.n_steps % BLOCK] = self.current[:, 0]
-        self.n_steps += 1
-        following = self.equations.times(self.current) - self.below[-1] * self.previous
-        self.diagonal.append(np.einsum("ij,ij->j", following, self.current))
-        following = self.equations.project(following - self.diagonal[-1] * self.current)
-        from_y = following[:, 0].copy()
-        for block in self.blocks:  # Rounding brings back directions already found, and they would cost steps.
-            from_y -= (block @ from_y) @ block
-        following[:, 0] = from_y
-        self.below.append(np.sqrt(np.einsum("ij,ij->j", following, following)))
-        self.previous = self.current
-        self.current = following / np.where(self.below[-1] > 1e-9, self.below[-1], np.inf)
-
-    def drop_probes(self) -> None:
-        self.current = self.current[:, :1]
-        self.previous = self.previous[:, :1]
-        self.diagonal = [row[:1] for row in self.diagonal]
-        self.below = [row[:1] for row in self.below]
-
-    def _eigen(self, column: int) -> tuple[np.ndarray, np.ndarray]:
-        diagonal = np.array(self.diagonal)[:, column]
-        below = np.array(self.below)[1:-1, column]
-        nodes, vectors = linalg.eigh_tridiagonal(diagonal, below, check_finite=False)
-        return nodes.clip(0), vectors
-
-    def spectrum(self, column: int) -> Spectrum:
-        nodes, vectors = self._eigen(column)
-        return nodes, (self.norms[column] * vectors[0]) ** 2
-
-    def probe_spectrum(self) -> Spectrum:
-        nodes, weights = np.hstack([self.spectrum(column) for column in range(1, len(self.norms))])
-        return nodes, weights / (len(self.norms) - 1)
-
-    def solve(self, h: float) -> tuple[np.ndarray, float]:
-        """Return (h·MKM + (1 − h)·I)⁻¹My as coordinates in the basis, and its relative residual."""
-        nodes, vectors = self._eigen(0)
-        coordinates = vectors @ (vectors[0] / (h * nodes + 1 - h))
-        return self.norms[0] * coordinates, abs(h * self.below[-1][0] * coordinates[-1])
-
-    def vector(self, coordinates: np.ndarray) -> np.ndarray:
-        parts = np.split(coordinates, range(BLOCK, len(coordinates), BLOCK))
-        return added(part @ block[: len(part)] for part, block in zip(parts, self.blocks, strict=True))[:, None]

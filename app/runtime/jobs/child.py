@@ -44,6 +44,8 @@ class Child:
         self, *, preload: Sequence[Callable[..., object]], warm_ups: Sequence[Callable[[], None]] = ()
     ) -> None:
         """It imports what `preload` needs and calls `warm_ups` first, so that no work is charged for their memory."""
+        # OpenBLAS's idle threads spin for 2ⁿ cycles, by default a tenth of a second, on cores that our own need.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
         context = multiprocessing.get_context("spawn")  # A fork would copy the locks of running threads.
         self._pipe, far_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(far_end,), daemon=True)
