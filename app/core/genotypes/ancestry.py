@@ -8,7 +8,7 @@ from app.core.genotypes.centred import Centred
 MAX_COMPONENTS = 16
 MARKERS_A_COMPONENT = 64  # With fewer, the components would fit an animal's own calls and hide their faults.
 ANIMALS_A_COMPONENT = 8
-N_MARKERS = 8192  # That the components are found on. Those that stand out show on these, and the others do not matter.
+N_MARKERS = 5000  # That the components are found on. Those that stand out show on these, and the others do not matter.
 OVERSHOOT = 1.2  # How much farther out than any reference animal a new one may stand.
 
 

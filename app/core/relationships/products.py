@@ -41,7 +41,7 @@ def add_products(
     """
     lower = mirrored is out
     tiles = _tiles(len(a), len(b), lower=lower)
-    n_shares = 1 if len(tiles) >= 4 * N_CORES else N_CORES  # Few tiles are shared out by markers too.
+    n_shares = 1 if len(tiles) >= 3 * N_CORES else N_CORES  # Few tiles are shared out by markers too.
     shares = spans(a.shape[2], 8 * -(-a.shape[2] // (8 * n_shares)))
 
     def fill(tile: tuple[slice, slice]) -> None:
@@ -80,12 +80,14 @@ def _finish(
 ) -> None:
     """out = (out + mirrored′ + offsets + sums) / scale within a tile, in small squares since one is read across."""
     last_row, last_column = first_row + len(sums), first_column + sums.shape[1]
+    inverse = 1 / scale
     for top in range(first_row, last_row, 32):
         for left in range(first_column, last_column, 32):
             for i in range(top, min(top + 32, last_row)):
-                for j in range(left, min(left + 32, last_column, i + 1 if symmetric else last_column)):
-                    integer_part = sums[i - first_row, j - first_column] + row_offsets[i] + column_offsets[j]
-                    out[i, j] = (integer_part + out[i, j] + mirrored[j, i]) / scale
+                right = min(left + 32, last_column, i + 1 if symmetric else last_column)
+                for j in range(np.uint64(left), np.uint64(right)):
+                    integer_part = sums[i - first_row, j - np.uint64(first_column)] + row_offsets[i] + column_offsets[j]
+                    out[i, j] = (integer_part + out[i, j] + mirrored[j, i]) * inverse
                     if symmetric:
                         out[j, i] = out[i, j]
 
