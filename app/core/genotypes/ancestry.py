@@ -27,7 +27,7 @@ class Ancestry:
         if n_components:
             Z = sample.on_markers(sample.spread_markers(N_MARKERS)).dense()
             components = linalg.eigh(Z @ Z.T, subset_by_index=[n_animals - n_components, n_animals - 1])[1]
-            self.axes = sample.transposed_times(components).astype(np.float32)
+            self.axes = sample.transposed_times(components, np.float32)
             lengths = np.sqrt(np.einsum("ij,ij->j", self.axes, self.axes)).clip(1e-3)
             self.axes /= lengths
             self.bounds = OVERSHOOT * lengths * np.array([components.min(axis=0), components.max(axis=0)])

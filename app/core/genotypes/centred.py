@@ -88,14 +88,14 @@ class Centred:
             result[:, columns] = out[:, : columns.stop - columns.start]
         return result
 
-    def transposed_times(self, A: np.ndarray) -> np.ndarray:
+    def transposed_times(self, A: np.ndarray, dtype: type = float) -> np.ndarray:
         """Return Z′A for A of shape (n_animals,) or (n_animals, k)."""
         words = spans(self.calls.shape[2], 8 * -(-self.calls.shape[2] // (8 * N_CORES)))
         if A.ndim == 1:
-            return self._column_sums(A, words)
+            return self._column_sums(A, words).astype(dtype, copy=False)
         if 0 < A.shape[1] <= FEW_COLUMNS:
-            return np.column_stack([self._column_sums(column, words) for column in A.T])
-        result = np.empty((self.n_markers, A.shape[1]))
+            return np.column_stack([self.transposed_times(column, dtype) for column in A.T])
+        result: np.ndarray = np.empty((self.n_markers, A.shape[1]), dtype)
         for columns in spans(A.shape[1], LANES):
             given = _in_lanes(A[:, columns], len(self))
             out = aligned_zeros((len(self.centres), LANES), np.float32)

@@ -171,7 +171,7 @@ class Filler:
         recorded = self.pool.z.take(rng.permutation(len(self.pool))[min(N_HELD_OUT, len(self.pool) // 2) :][:N_RECORDS])
         V = gram(recorded, dtype=np.float64) + (1 / USUAL_HERITABILITY - 1) * np.eye(len(recorded))
         duals = linalg.solve_triangular(linalg.cholesky(V), rng.normal(size=(len(V), N_TRAITS)))
-        return recorded.transposed_times(duals).astype(np.float32)
+        return recorded.transposed_times(duals, np.float32)
 
 
 def _loss(found: np.ndarray, true: np.ndarray) -> float:

@@ -6,7 +6,7 @@ under half the steps of separate recurrences.
 
 import numpy as np
 
-from app.core.kernels.conjugate_gradients import Operator
+from app.core.kernels.bases import Operator, lengths, orthonormal
 
 NOISE = 1e-6  # A new direction this much shorter than the product that it came from is rounding error.
 PAGE = 64  # Vectors of the basis that are allocated at a time, so that it is never copied.
@@ -18,9 +18,9 @@ class Lanczos:
     def __init__(self, times: Operator, project: Operator, starts: np.ndarray) -> None:
         self._times = times
         self._project = project
-        lengths = np.linalg.norm(starts, axis=0).clip(1e-300)
-        self._current, coordinates = _orthonormal(starts / lengths, NOISE)
-        self._starts = coordinates * lengths
+        norms = lengths(starts).clip(1e-150)
+        self._current, coordinates = orthonormal(starts / norms, NOISE)
+        self._starts = coordinates * norms
         self._previous = starts[:, :0]
         self._below = np.zeros((self._current.shape[1], 0))  # What joins the current block to the one before.
         self._pages: list[np.ndarray] = []
@@ -45,7 +45,7 @@ class Lanczos:
         for page in self._pages:  # Rounding brings back directions already found, and they would cost steps.
             single -= (single @ page.T) @ page
         self._previous = current
-        self._current, self._below = _orthonormal(self._project(single.T.astype(float)), NOISE * np.linalg.norm(product))
+        self._current, self._below = orthonormal(self._project(single.T.astype(float)), NOISE * np.linalg.norm(product))
 
     def spectra(self) -> tuple[np.ndarray, np.ndarray]:
         """Return Gauss quadrature's nodes θ, and weights w of shape (n_nodes, n_starts): s′f(K)s ≈ Σ w·f(θ)."""
@@ -81,11 +81,3 @@ class Lanczos:
         previous = slice(size - self._below.shape[1], size)
         self._T[size:, previous] = self._below
         self._T[previous, size:] = self._below.T
-
-
-def _orthonormal(vectors: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return orthonormal Q and R with QR = `vectors`, but for directions shorter than `least`."""
-    squares, rotation = np.linalg.eigh(vectors.T @ vectors)
-    kept = squares > least**2
-    lengths = np.sqrt(squares[kept])
-    return vectors @ (rotation[:, kept] / lengths), (rotation[:, kept] * lengths).T

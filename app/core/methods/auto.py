@@ -88,7 +88,7 @@ class Auto(Method):
 def _inner_splits(reference: Reference, records: Records) -> Splits:
     """Split the corrected records. The variances are given, as a fold's own would hardly differ."""
     model = animal_model(reference, records)
-    known = replace(records, helpers={}, given=model.components)
+    known = replace(records, helpers={}, given=model.components, rough=True)
     plain = known.derived(records.animals, model.corrected.y, model.corrected.weights)
     return enough(inner_splits(plain, N_FOLDS), ENOUGH_HELD_OUT)
 

@@ -41,13 +41,14 @@ class Solution:
         return added(v * (A.T @ self.Py) for v, A in zip(self.variances[term][0], designs, strict=True))
 
 
-def fit_reml(y: np.ndarray, fixed: FixedDesign, terms: list[Term], given: list[np.ndarray] | None = None) -> Solution:
+def fit_reml(
+    y: np.ndarray, fixed: FixedDesign, terms: list[Term], given: list[np.ndarray] | None = None, *, rough: bool = False
+) -> Solution:
     """Fit y = Xb + Σ terms, the last term being the residual. If each term's Σ is `given`, only solve."""
     system = System(y, fixed, terms)
     if given is not None:
-        estimate = _solve(
-            system, [variance / unit for variance, unit in zip(given, system.variance_units, strict=True)]
-        )
+        variances = [variance / unit for variance, unit in zip(given, system.variance_units, strict=True)]
+        estimate = _solve(system, variances, solvers.ROUGH if rough else solvers.SOLVED)
     elif len(terms) == 2 and len(terms[0].designs) == 1:
         estimate = fit_one_term(system)
     else:
@@ -68,7 +69,7 @@ def fit_reml(y: np.ndarray, fixed: FixedDesign, terms: list[Term], given: list[n
     )
 
 
-def _solve(system: System, variances: list[np.ndarray]) -> Estimate:
-    Py, converged = solvers.solve(system, variances, system.residuals, tolerance=solvers.SOLVED)
+def _solve(system: System, variances: list[np.ndarray], tolerance: float) -> Estimate:
+    Py, converged = solvers.solve(system, variances, system.residuals, tolerance=tolerance)
     n_parameters = len(lower_triangles(variances))
     return Estimate(variances, np.zeros((n_parameters, n_parameters)), Py, converged)

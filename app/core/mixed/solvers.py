@@ -14,6 +14,7 @@ from app.core.mixed.fixed import independent_columns
 from app.core.mixed.system import System, added, lower_triangles
 
 SOLVED = 1e-5  # The relative residual of a final solution. The error in fitted values is no larger.
+ROUGH = 3e-3  # That of a trial, whose held-out predictions only weigh one method against another.
 
 
 class Products(NamedTuple):

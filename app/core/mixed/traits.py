@@ -63,7 +63,7 @@ class Traits:
             terms.append(self._term(by_animal))
         terms.append(self._term(self._occasions(), values=self.weights**-0.5))
         fixed = FixedDesign.stacked([FixedDesign.of(part.effects, len(part)) for part in self.parts])
-        return fit_reml(np.concatenate([part.y for part in self.parts]), fixed, terms, given)
+        return fit_reml(np.concatenate([part.y for part in self.parts]), fixed, terms, given, rough=self.parts[0].rough)
 
     def _occasions(self) -> np.ndarray:
         """Number what residuals are correlated within: an animal, or a row of the table if records repeat."""

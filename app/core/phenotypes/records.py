@@ -63,6 +63,7 @@ class Records:
     splits: tuple[tuple["Records", "Records"], ...] = ()  # (train, test) pairs to tune on in place of inner folds.
     seed: int = 0
     given: Variances | None = None  # In place of REML.
+    rough: bool = False  # With `given`: the fit is a trial, so its equations need not be solved closely.
     table_rows: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # Where the records stand in their table.
 
     def __len__(self) -> int:

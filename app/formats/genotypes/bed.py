@@ -19,6 +19,7 @@ from app.formats.sources import Source
 
 MAGIC = b"\x6c\x1b\x01"
 SHARE_BYTES = 2**21  # About what one thread turns round at a time.
+SQUARE_ANIMALS = 2048
 _SEXES = ("0", "1", "2", "-9")
 
 
@@ -105,21 +106,23 @@ def _calls(bed: Source, n_animals: int, n_markers: int, misfit: str) -> np.ndarr
 
 
 def _store(rows: np.ndarray, first_marker: int, calls: np.ndarray) -> None:
-    by_marker = packed.empty(512, len(calls))
-    words = np.zeros((512, 2 * by_marker.shape[2]), np.uint64)
-    for span in spans(len(rows), 512):
-        n_rows = span.stop - span.start
-        words.view(np.uint8)[:n_rows, : rows.shape[1]] = rows[span]
-        _to_planes(words, by_marker)
-        packed.transpose_into(by_marker[:n_rows], 0, calls, first_marker + span.start)
+    """Turn the rows round in squares that stay in the cache."""
+    words = np.zeros((512, SQUARE_ANIMALS // 32), np.uint64)
+    by_marker = packed.empty(512, SQUARE_ANIMALS)
+    for markers in spans(len(rows), 512):
+        for animals in spans(len(calls), SQUARE_ANIMALS):
+            square = rows[markers, animals.start // 4 : -(-animals.stop // 4)]
+            words.view(np.uint8)[: len(square), : square.shape[1]] = square
+            _to_planes(words[: len(square)], -(-square.shape[1] // 8), by_marker)
+            packed.transpose_into(by_marker[: len(square)], 0, calls[animals], first_marker + markers.start)
 
 
 @kernel
-def _to_planes(pairs: np.ndarray, calls: np.ndarray) -> None:
+def _to_planes(pairs: np.ndarray, n_words: int, calls: np.ndarray) -> None:
     """PLINK's (high, low) bits are 00 for two copies of the .bim's column 5, 10 for one, 11 for none, else no call."""
     halves = calls.view(np.uint32)
     for j in range(len(pairs)):
-        for k in range(pairs.shape[1]):
+        for k in range(n_words):
             low, high = pairs[j, k], pairs[j, k] >> np.uint64(1)
             halves[j, 0, k] = _even_bits(~(low ^ high))
             halves[j, 1, k] = _even_bits(~high)
