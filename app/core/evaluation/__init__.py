@@ -1,1 +1,1 @@
-"""Folds, accuracy and studies."""
+"""Validation: its folds, and accuracy on them."""

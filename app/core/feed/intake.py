@@ -98,10 +98,10 @@ def residual_feed_intake(table: Table, roles: Roles) -> FeedIntake:
 
 def _columns(table: Table, roles: Roles) -> dict[str, str]:
     given = roles.model_dump()
-    has_energy = {"milk_energy", "milk energy"} & set(map(str.casefold, table.columns)) and not any(
-        given[role] for role in _COMPONENTS
-    )
-    unused = _COMPONENTS if given["milk_energy"] or has_energy else ("milk_energy",)
+    has_energy_column = any(name.casefold() in ("milk_energy", "milk energy") for name in table.columns)
+    names_components = any(given[role] for role in _COMPONENTS)
+    uses_energy = given["milk_energy"] or (has_energy_column and not names_components)
+    unused = _COMPONENTS if uses_energy else ("milk_energy",)
     columns = {}
     for role in (role for role in given if role not in unused):
         try:
@@ -115,7 +115,11 @@ def _columns(table: Table, roles: Roles) -> dict[str, str]:
 
 
 def _values(table: Table, role: str, column: str) -> np.ndarray:
-    return {"ration": table.labels, "calving_date": table.dates}.get(role, table.numbers)(column)
+    if role == "ration":
+        return table.labels(column)
+    if role == "calving_date":
+        return table.dates(column)
+    return table.numbers(column)
 
 
 def _usable(

@@ -11,7 +11,7 @@ N_RATIONS = 8
 
 
 def simulate_feed_records(animals: np.ndarray, true_rfi: np.ndarray, *, seed: int = 0, max_weeks: int = 16) -> Table:
-    """Return one lactation's weekly records for each cow, with a column for each role of `feed_intake.Roles`.
+    """Return one lactation's weekly records for each cow, with a column for each role of `intake.Roles`.
 
     `true_rfi` is what each cow eats beyond her needs, in kg of dry matter a day; real cows have a standard deviation
     near 1. As on a farm, some weeks lie outside 50 to 200 days in milk and a few intakes are missing.

@@ -27,7 +27,7 @@ MIN_CROSSINGS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class BatchFrequencies:
     """The markers that most animals have, with their observed and expected frequencies."""
 
     markers: np.ndarray

@@ -11,7 +11,7 @@ import numpy as np
 from app.core.errors import InputError
 from app.core.genotypes import batch_check, frequency_check, linkage_check, packed
 from app.core.genotypes.ancestry import Ancestry
-from app.core.genotypes.batch_check import Batch
+from app.core.genotypes.batch_check import BatchFrequencies
 from app.core.genotypes.centred import Centred
 from app.core.genotypes.coding import Coding, Verdicts
 from app.core.genotypes.packed import MISSING
@@ -90,7 +90,7 @@ class FitCheck:
         # One animal's frequencies tell nothing more, unless it has only one kind of homozygote.
         if len(rows) == 0 or (len(rows) == 1 and not _may_be_folded(calls[rows], opposite)):
             return False
-        batch = Batch.of(calls, rows, self._ancestry, self.n_animals)
+        batch = BatchFrequencies.of(calls, rows, self._ancestry, self.n_animals)
         if not len(batch.markers):
             return False
         if opposite is not None and batch.follows_own_minor_allele(opposite, numbered=coding.numbered):

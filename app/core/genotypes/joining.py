@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from app.core.errors import InputError
-from app.core.genotypes import letters, packed
+from app.core.genotypes import packed
 from app.core.genotypes.alleles import FULL_COVERAGE, recode
 from app.core.genotypes.centred import Centred
 from app.core.genotypes.chips import chip_numbers
 from app.core.genotypes.coding import Coding, Verdicts
 from app.core.genotypes.fit import FitCheck
-from app.core.genotypes.marker_names import is_mapped, match_markers, named_after
+from app.core.genotypes.joined_markers import joined_markers
+from app.core.genotypes.marker_names import named_after
 from app.core.genotypes.merging import merge_animals
 from app.core.genotypes.packed import MISSING
 from app.core.genotypes.regenotyped import believed, erase_disputed
@@ -59,7 +60,7 @@ def join(sets: list[Genotypes], *, target: int | None = None, numbers: list[int]
         return Joined(sets[0], _call_rates(sets[0]), np.zeros(len(sets[0].animals), np.int64), everything, [])
     base = sets[target or 0]
     numbers = numbers or list(range(1, len(sets) + 1))
-    markers, columns = _joined_markers(sets, base.markers, shared_only=target is None)
+    markers, columns = joined_markers(sets, base.markers, shared_only=target is None)
     parts = [_recoded(*given, markers, base) for given in zip(numbers, sets, columns, strict=True)]
     warnings = _check_parts(parts, markers)
 
@@ -114,79 +115,6 @@ def _one_row_each(joined: Joined) -> Joined:
 def _call_rates(genotypes: Genotypes) -> np.ndarray:
     n_markers = len(genotypes.markers)
     return 1 - packed.row_counts(genotypes.calls, n_markers)[:, MISSING] / n_markers
-
-
-def _joined_markers(sets: list[Genotypes], base: Markers, *, shared_only: bool) -> tuple[Markers, list[np.ndarray]]:
-    """Return the markers with all that the sets tell of them, and each set's columns of them: −1 where it has none."""
-    columns = [_columns(base, one.markers) for one in sets]
-    kept = np.arange(len(base))
-    if shared_only:
-        kept = np.flatnonzero(np.all([found >= 0 for found in columns], axis=0))
-    columns = [found[kept] for found in columns]
-    if not all((found >= 0).any() for found in columns):
-        listed = "; ".join(f"set {k} has {examples(one.markers.names)}" for k, one in enumerate(sets[:10], 1))
-        raise InputError(f"The genotype sets have no marker name in common: {listed}. Use one naming of the markers.")
-    markers = base.take(kept)
-    others = [(one.markers, found) for one, found in zip(sets, columns, strict=True) if one.markers is not base]
-    # Sets with several namings go first, since they may be the link between two others.
-    for theirs, found in sorted(others, key=lambda other: -len(other[0].alleles)):
-        markers = _with_alleles(markers, theirs, found)
-    return _with_map(markers, others), columns
-
-
-def _columns(base: Markers, given: Markers) -> np.ndarray:
-    if given is base:
-        return np.arange(len(base), dtype=np.int32)
-    return match_markers(base, named_after(given, base, base.names)).astype(np.int32)
-
-
-def _with_map(markers: Markers, others: list[tuple[Markers, np.ndarray]]) -> Markers:
-    """Markers with no map borrow that of the set which places most of them."""
-    lenders = [(theirs, found) for theirs, found in others if is_mapped(theirs)]
-    if is_mapped(markers) or not lenders:
-        return markers
-    theirs, found = max(lenders, key=lambda lender: np.count_nonzero(lender[1] >= 0))
-    chromosomes = np.where(found < 0, "", np.asarray(theirs.chromosomes)[found])
-    positions = np.where(found < 0, 0, np.asarray(theirs.positions)[found])
-    return replace(markers, chromosomes=chromosomes, positions=positions)
-
-
-def _with_alleles(ours: Markers, theirs: Markers, columns: np.ndarray) -> Markers:
-    """Learn from another set at the markers that it has."""
-    shared = np.flatnonzero(columns >= 0)
-    learnt = _learn_alleles(ours.take(shared), theirs.take(columns[shared]))
-    alleles = dict(ours.alleles)
-    for naming, pairs in learnt.alleles.items():
-        known = ours.alleles.get(naming, np.full((len(ours), 2), ""))
-        alleles[naming] = known.astype(np.result_type(known, pairs))
-        alleles[naming][shared] = pairs
-    return replace(ours, alleles=alleles)
-
-
-def _learn_alleles(ours: Markers, theirs: Markers) -> Markers:
-    """Add the alleles that only the other set showed, and the namings that only it has."""
-    known = letters.namings_against(ours, theirs)
-    offered = letters.namings_against(theirs, ours)
-    if not known or not offered or ("numbered" in ours.alleles and len(offered) == 1):
-        return ours
-    options = []
-    for their_naming, our_naming in letters.comparable(offered, known):
-        same_strand = their_naming == our_naming and our_naming in letters.FIXED_NAMINGS
-        pairs = letters.completed(known[our_naming], offered[their_naming])
-        table = letters.readings(offered[their_naming], pairs, same_strand=same_strand)
-        n_misfits = np.count_nonzero((table[1] & letters.FLIPPED > 0) | (table[1] & 3 == MISSING))
-        options.append((n_misfits, our_naming, pairs, table))
-    _, naming, pairs, table = min(options, key=lambda option: option[0])
-    alleles = known | {naming: pairs}
-    if len(offered) > 1:
-        swapped = table[0] & 3 == 2
-        unsure = table[1] & 3 == MISSING
-        if (table[1] & letters.FLIPPED).any():
-            unsure |= (table[0] | table[2]) & letters.DOUBTFUL > 0
-        for name, other in offered.items():
-            turned = np.where(swapped[:, None], other[:, ::-1], other)
-            alleles.setdefault(name, np.where(unsure[:, None], "", turned))
-    return replace(ours, alleles=alleles)
 
 
 def _recoded(number: int, one: Genotypes, columns: np.ndarray, markers: Markers, base: Genotypes) -> _Part:

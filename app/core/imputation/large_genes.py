@@ -17,13 +17,14 @@ RIDGE = 5.0
 BANDWIDTH = 1.5  # Of the squared distance over the partners: in effect, the animals with nearly the same calls.
 
 
-class LargeGenes:
+class LargeGeneImputer:
     def __init__(self, pool: Centred, effects: np.ndarray) -> None:
         variances = 2 * pool.frequencies * (1 - pool.frequencies)
         parts = variances * effects**2
         largest = np.argsort(-parts)[:MAX_GENES]
         self.markers = largest[parts[largest] > max(MIN_SHARE * parts.sum(), MIN_RATIO * parts.mean())]
-        self.pool, self.effects = pool, effects[self.markers]
+        self.pool = pool
+        self.effects = effects[self.markers]
         self.calls = pool.on_markers(self.markers).dense().astype(float)
         linkage = pool.transposed_times(self.calls).T ** 2 / variances
         # A marker in the linked region tells haplotypes apart even if it is itself uncorrelated with the gene.
@@ -35,9 +36,11 @@ class LargeGenes:
         for gene, order in enumerate(self.partners):
             sharing: dict[tuple[int, ...], list[int]] = {}
             for animal in np.flatnonzero(~called[:, self.markers[gene]]).tolist():
-                sharing.setdefault(tuple(order[called[animal, order]][:N_PARTNERS].tolist()), []).append(animal)
+                best_called = order[called[animal, order]][:N_PARTNERS]
+                sharing.setdefault(tuple(best_called.tolist()), []).append(animal)
             used = np.array(sorted({marker for partners in sharing for marker in partners}), int)
-            known, own = (np.ascontiguousarray(side.on_markers(used).dense().T) for side in (self.pool, z))
+            known = np.ascontiguousarray(self.pool.on_markers(used).dense().T)
+            own = np.ascontiguousarray(z.on_markers(used).dense().T)
             for partners, animals in sharing.items():
                 rows = np.searchsorted(used, partners)
                 calls[animals, gene] = _impute(known[rows], self.calls[:, gene], own[rows][:, animals])

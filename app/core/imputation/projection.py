@@ -19,7 +19,7 @@ from scipy import linalg
 from app.core.genotypes import packed
 from app.core.genotypes.centred import Centred
 from app.core.imputation.imputing import Imputed
-from app.core.imputation.large_genes import LargeGenes
+from app.core.imputation.large_genes import LargeGeneImputer
 from app.core.kernels.parallel import in_parallel, spans
 from app.core.methods.predictor import Predictor
 from app.core.mixed.cholesky import backward, factorise, forward
@@ -56,7 +56,8 @@ class Blends:
 
     def relationships(self, rows: np.ndarray) -> np.ndarray:
         """Own calls in place of the blend's add Z_S z − Z_S Z_S′w = λw; rows outside the pool go without it."""
-        G, inside = self.weights @ self.pool.relationships(rows), np.isin(rows, self.pool_rows)
+        G = self.weights @ self.pool.relationships(rows)
+        inside = np.isin(rows, self.pool_rows)
         own = self.weights[:, np.searchsorted(self.pool_rows, rows[inside])]
         G[:, inside] += own * self.ridges[:, None] / self.z.scale
         return G
@@ -70,10 +71,13 @@ class Projector:
     """`rows` are the pool's reference rows, in order, and `heritability` is that of the records behind `predictor`."""
 
     def __init__(self, pool: Candidates, rows: np.ndarray, predictor: Predictor, heritability: float) -> None:
-        self.pool, self.rows, self.predictor, self.heritability = pool, rows, predictor, heritability
+        self.pool = pool
+        self.rows = rows
+        self.predictor = predictor
+        self.heritability = heritability
         effects = predictor.marker_effects
         self.effects = np.zeros(pool.z.n_markers) if effects is None else effects.copy()
-        self.large_genes = LargeGenes(pool.z, self.effects)
+        self.large_genes = LargeGeneImputer(pool.z, self.effects)
         self.effects[self.large_genes.markers] = 0
         self.gebvs = pool.z.times(self.effects)
         self._ridges: dict[int, float] = {}
@@ -82,11 +86,14 @@ class Projector:
         """Return the animals' GEBVs and blends. Each depends on that animal's calls alone."""
         called = packed.unpack(z.calls, z.n_markers) != packed.MISSING
         bands = coverage_bands(called.mean(axis=1))
-        (gebvs, ridges), weights = np.empty((2, len(z))), np.empty((len(z), len(self.rows)), np.float32)
+        gebvs = np.empty(len(z))
+        ridges = np.empty(len(z))
+        weights = np.empty((len(z), len(self.rows)), np.float32)
         for band in np.unique(bands).tolist():
             if band not in self._ridges:
                 self._ridges[band] = tuned_ridge(self.pool.z, typical_coverage(band), self.heritability)
-            ridge = ridges[bands == band] = self._ridges[band]
+            ridge = self._ridges[band]
+            ridges[bands == band] = ridge
             for group in self._groups(called, np.flatnonzero(bands == band)):
                 gebvs[group], weights[group] = self._project_group(z.take(group), called[group], ridge)
         blends = Blends(z, called, weights, ridges, self.pool, self.rows)
@@ -94,15 +101,22 @@ class Projector:
         return gebvs + sum(part(blends) for part in self.predictor.curved), blends
 
     def _groups(self, called: np.ndarray, animals: np.ndarray) -> Iterator[np.ndarray]:
-        bits, counts = np.packbits(called, axis=1), called.sum(axis=1)
-        waiting = animals[np.argsort(-counts[animals], kind="stable")].tolist()
+        """Yield animals that can share a factorisation, each group led by the one with most calls."""
+        bits = np.packbits(called, axis=1)
+        n_called = called.sum(axis=1)
+        waiting = animals[np.argsort(-n_called[animals], kind="stable")].tolist()
         while waiting:
-            group, rest, some, every = waiting[:1], [], bits[waiting[0]], bits[waiting[0]]
+            group = waiting[:1]
+            rest = []
+            in_any = in_all = bits[waiting[0]]  # The markers that any of the group has, and that all have.
             for animal in waiting[1:]:
-                union, common = some | bits[animal], every & bits[animal]
-                size, varying = int(np.bitwise_count(union).sum()), int(np.bitwise_count(union ^ common).sum())
-                if size - counts[animal] <= MAX_GAP and varying * len(self.gebvs) <= MAX_CELLS:
-                    group, some, every = [*group, animal], union, common
+                union = in_any | bits[animal]
+                common = in_all & bits[animal]
+                n_joint = int(np.bitwise_count(union).sum())
+                n_varying = int(np.bitwise_count(union ^ common).sum())
+                if n_joint - n_called[animal] <= MAX_GAP and n_varying * len(self.gebvs) <= MAX_CELLS:
+                    group.append(animal)
+                    in_any, in_all = union, common
                 else:
                     rest.append(animal)
             yield np.array(group)
@@ -110,11 +124,13 @@ class Projector:
 
     def _project_group(self, z: Centred, called: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:
         """Factorise once for the group's joint markers, and take out each animal's no-calls by Woodbury's identity."""
-        joint, varying = np.flatnonzero(called.any(axis=0)), np.flatnonzero(called.any(axis=0) & ~called.all(axis=0))
+        joint = np.flatnonzero(called.any(axis=0))
+        varying = np.flatnonzero(called.any(axis=0) & ~called.all(axis=0))
         pool, animals = self.pool.z.on_markers(joint), z.on_markers(joint)
         L = factorise(pool.scale * gram(pool, dtype=np.float64), np.full(len(pool), ridge))
         rest = forward(L, (self.gebvs - pool.times(self.effects[joint]))[None])[0]
-        T, gebvs = forward(L, pool.scale * gram(animals, pool, dtype=np.float64)), z.times(self.effects)
+        T = forward(L, pool.scale * gram(animals, pool, dtype=np.float64))
+        gebvs = z.times(self.effects)
         H = np.empty((len(varying), len(pool)))
         for span in spans(len(varying), 1024):
             H[span] = forward(L, np.ascontiguousarray(self.pool.z.on_markers(varying[span]).dense().T))
@@ -144,11 +160,13 @@ def tuned_ridge(pool: Centred, coverage: float, heritability: float) -> float:
     The pool's own GEBVs cannot judge that: they fit their records' noise, which would pass for linkage. So GBLUP is
     fitted to simulated records of most of a sample of the pool, and the others are projected.
     """
-    rng, n_markers = np.random.default_rng(0), pool.n_markers
+    rng = np.random.default_rng(0)
+    n_markers = pool.n_markers
     z = pool.take(rng.permutation(len(pool))[:TUNING_SIZE])
     chip = z.on_markers(np.sort(rng.permutation(n_markers)[: int(np.ceil(coverage * n_markers))]))
     n = len(z) * 4 // 5
-    G, G_chip = gram(z, dtype=np.float64)[:, :n], gram(chip, dtype=np.float64)[:, :n]
+    G = gram(z, dtype=np.float64)[:, :n]
+    G_chip = gram(chip, dtype=np.float64)[:, :n]
     root = linalg.cholesky(G[:n] + (1 / heritability - 1) * np.eye(n))
     rest = (G - G_chip * chip.scale / z.scale) @ linalg.solve_triangular(root, rng.normal(size=(n, 64)))
     values, vectors = np.linalg.eigh(G_chip[:n])

@@ -15,6 +15,7 @@ import numpy as np
 from scipy import linalg
 
 from app.core.genotypes.decoding import decode
+from app.core.genotypes.sampling import evenly_spaced
 from app.core.kernels.parallel import aligned_zeros, inlined, kernel, spans
 from app.core.kernels.simd import LANES, load, splat, store, total
 from app.core.methods import descent
@@ -36,7 +37,7 @@ class LowRankKernel:
     def __init__(self, features: Features, gamma: float) -> None:
         self._gamma = gamma
         self._z = features.reference.z.take(features.rows)
-        spaced = np.unique(np.linspace(0, len(features.rows) - 1, N_LANDMARKS).astype(int))
+        spaced = evenly_spaced(len(features.rows), N_LANDMARKS)
         self._landmarks = Features(features.reference, features.rows[spaced], "markers")
         self._slope = 2 / self._landmarks.mean_square_distance
         self._to_features = np.zeros((len(spaced), 0))

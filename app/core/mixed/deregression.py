@@ -6,7 +6,7 @@ import numpy as np
 
 from app.core.mixed.animal_model import AnimalModel, animal_model
 from app.core.mixed.mean_records import mean_records
-from app.core.mixed.messages import KNOWN, from_relatives, through_offspring
+from app.core.mixed.messages import KNOWN, precision_from_relatives, through_offspring
 from app.core.mixed.traits import Traits
 from app.core.phenotypes.records import Records
 from app.core.relationships.herd import HerdKinship
@@ -52,7 +52,7 @@ def proofs(herd: HerdKinship, records: Records) -> Proofs:
     # With all genotyped animals' values given, information reaches each only through ungenotyped relatives.
     given = np.where(np.arange(len(own)) < herd.population.n_genotyped, KNOWN, 0.0)
     pedigree = herd.pedigree_alone
-    precisions = own + from_relatives(pedigree, own + given) - from_relatives(pedigree, given)
+    precisions = own + precision_from_relatives(pedigree, own + given) - precision_from_relatives(pedigree, given)
     rows = np.flatnonzero(precisions[combined.genotyped] > MIN_PRECISION)
     noise = 1 / precisions[rows] + combined.polygenic_share
 

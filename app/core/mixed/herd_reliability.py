@@ -13,7 +13,7 @@ from app.core.kernels.parallel import spans
 from app.core.mixed.animal_model import animal_model
 from app.core.mixed.deregression import Proofs, own_precisions, proofs
 from app.core.mixed.mean_records import MeanRecords, mean_records
-from app.core.mixed.messages import KNOWN, from_relatives
+from app.core.mixed.messages import KNOWN, precision_from_relatives
 from app.core.mixed.multi_trait import multi_trait
 from app.core.mixed.reliability import Reliability, in_animal_space, in_marker_space
 from app.core.phenotypes.records import Records
@@ -52,7 +52,8 @@ def herd_reliability(herd: HerdKinship, records: Records) -> HerdReliability:
     combined = herd.combined
     exact = _exact(herd, records)
     if combined is None:
-        return HerdReliability(*exact or (_by_pedigree(herd, records), False), None, None)
+        values, is_exact = exact or (_by_pedigree(herd, records), False)
+        return HerdReliability(values, is_exact, None, None)
     found = proofs(herd, records)
     of_markers = _of_markers(combined, found, animal_model(herd, records).variances[0])
     total = 1 + float(herd.inbreeding[combined.genotyped].mean())
@@ -87,7 +88,7 @@ def _by_pedigree(herd: HerdKinship, records: Records) -> np.ndarray:
 
 
 def _pev(herd: HerdKinship, own: np.ndarray) -> np.ndarray:
-    return 1 / (own + from_relatives(herd.pedigree_alone, own))
+    return 1 / (own + precision_from_relatives(herd.pedigree_alone, own))
 
 
 def _of_markers(combined: Combined, found: Proofs, genetic_variance: float) -> Reliability:

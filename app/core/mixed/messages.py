@@ -15,7 +15,7 @@ KNOWN = 1e12  # The precision of an animal whose value is given.
 N_ROUNDS = 4
 
 
-def from_relatives(additive: Additive, own: np.ndarray) -> np.ndarray:
+def precision_from_relatives(additive: Additive, own: np.ndarray) -> np.ndarray:
     """Return what each animal gains from its parents, mates and offspring, given every animal's `own` precision.
 
     It includes the prior, so an animal's PEV is 1 / (own + this).

@@ -43,20 +43,20 @@ def check_pedigree(rows: PedigreeRows, *, monoecious: bool | None = None) -> Che
         monoecious = True
         notices.append(_monoecious_notice(population))
 
-    findings = [links.own_parents(merged), links.wrong_sexes(merged), links.younger_parents(merged)]
+    checks = [links.own_parents(merged), links.wrong_sexes(merged), links.younger_parents(merged)]
     if not monoecious:
-        findings.append(links.double_roles(merged))
-    cut = np.logical_or.reduce([finding.cut for finding in findings])
-    _refuse_many(merged, findings, cut)
+        checks.append(links.double_roles(merged))
+    cut = np.logical_or.reduce([check.cut for check in checks])
+    _refuse_many(merged, checks, cut)
     loops = links.loops(merged, cut)
-    findings.insert(0, loops)
+    checks.insert(0, loops)
     cut |= loops.cut
-    _refuse_many(merged, findings, cut)
+    _refuse_many(merged, checks, cut)
 
     parents = np.where(cut, UNKNOWN, population.parents)
     _refuse_too_deep(merged, parents)
     pedigree = Pedigree.of(replace(population, parents=parents, sex=_sexes(population.sex, parents)))
-    found = chain(*(finding.faults for finding in findings), merged.conflicts, links.same_year_parents(merged, cut))
+    found = chain(*(check.faults for check in checks), merged.conflicts, links.same_year_parents(merged, cut))
     faults = list(islice(found, MAX_FAULTS))
     n_cut = int(cut.sum()) + merged.n_disputed_links
     notices += _fault_notices(faults, n_cut) + _near_misses(merged)
@@ -77,13 +77,13 @@ def _monoecious_notice(population: Population) -> Notice:
     )
 
 
-def _refuse_many(merged: Merged, findings: list[links.Finding], cut: np.ndarray) -> None:
+def _refuse_many(merged: Merged, checks: list[links.CutLinks], cut: np.ndarray) -> None:
     n_links = np.sum(merged.population.parents != UNKNOWN) + merged.n_disputed_links
     n_cut = cut.sum() + merged.n_disputed_links
     allowed = int(max(MAX_CUT_SHARE * n_links, min(FEW_LINKS, n_links / 4)))
     if n_cut <= allowed:
         return
-    kinds = [*(finding.faults for finding in findings), merged.conflicts]
+    kinds = [*(check.faults for check in checks), merged.conflicts]
     quoted = " ".join(fault.text for faults in kinds for fault in islice(faults, 5))
     raise InputError(
         f"{n_cut:,} of the pedigree's {n_links:,} links to parents cannot be true, and at most {allowed:,} would be "
@@ -125,10 +125,10 @@ def _near_misses(merged: Merged) -> list[Notice]:
     """Warn of parents without a row whose IDs are others' but for letter case, spaces or leading zeros."""
     has_row = merged.first_rows != NO_ROW
     ids = merged.population.animals
-    rowless = {_loosely(animal): animal for animal in ids[~has_row].tolist()}
+    rowless = {loose_id(animal): animal for animal in ids[~has_row].tolist()}
     if not rowless:
         return []
-    pairs = [f"{rowless[key]} and {animal}" for animal in ids[has_row].tolist() if (key := _loosely(animal)) in rowless]
+    pairs = [f"{rowless[key]} and {animal}" for animal in ids[has_row].tolist() if (key := loose_id(animal)) in rowless]
     if not pairs:
         return []
     text = (
@@ -138,5 +138,6 @@ def _near_misses(merged: Merged) -> list[Notice]:
     return [Notice("similar_ids", text)]
 
 
-def _loosely(animal: str) -> str:
+def loose_id(animal: str) -> str:
+    """Return an ID without what files often spell differently: letter case, spaces, leading zeros and ".0"."""
     return animal.casefold().replace(" ", "").removesuffix(".0").lstrip("0")

@@ -17,7 +17,7 @@ _CLEAR_MAJORITY = 0.7  # Of an animal's calves, for them to settle whether it is
 _RARE = 0.002  # The share of links within a year above which the species must breed that young.
 
 
-class Finding(NamedTuple):
+class CutLinks(NamedTuple):
     cut: np.ndarray
     faults: Iterator[Fault]  # Worded only when read, since a refusal quotes few of what may be millions.
 
@@ -27,20 +27,20 @@ def calves_by_role(parents: np.ndarray) -> np.ndarray:
     return np.column_stack([np.bincount(side[side != UNKNOWN], minlength=len(parents)) for side in parents.T])
 
 
-def own_parents(merged: Merged) -> Finding:
+def own_parents(merged: Merged) -> CutLinks:
     parents = merged.population.parents
     cut = parents == np.arange(len(parents))[:, None]
-    return Finding(cut, _faults(merged, "own_parent", cut, lambda calf, side: f"it is its own {PARENTS[side]}."))
+    return CutLinks(cut, _faults(merged, "own_parent", cut, lambda calf, side: f"it is its own {PARENTS[side]}."))
 
 
-def wrong_sexes(merged: Merged) -> Finding:
+def wrong_sexes(merged: Merged) -> CutLinks:
     parents = merged.population.parents
     cut = (parents != UNKNOWN) & (merged.population.sex[parents] == SEXES[::-1])
 
     def describe(calf: int, side: int) -> str:
         return f"{_its_parent(merged, calf, side)} is recorded as {('female', 'male')[side]}."
 
-    return Finding(cut, _faults(merged, "wrong_sex", cut, describe))
+    return CutLinks(cut, _faults(merged, "wrong_sex", cut, describe))
 
 
 def in_both_roles(population: Population) -> np.ndarray:
@@ -48,7 +48,7 @@ def in_both_roles(population: Population) -> np.ndarray:
     return (population.sex == "") & (calves_by_role(population.parents) > 0).all(axis=1)
 
 
-def double_roles(merged: Merged) -> Finding:
+def double_roles(merged: Merged) -> CutLinks:
     """Such an animal keeps the role that it has for most of its calves, or neither."""
     parents = merged.population.parents
     counts = calves_by_role(parents)
@@ -60,10 +60,10 @@ def double_roles(merged: Merged) -> Finding:
         as_sire, as_dam = counts[parents[calf, side]]
         return f"{_its_parent(merged, calf, side)} is both a sire (of {as_sire:,}) and a dam (of {as_dam:,})."
 
-    return Finding(cut, _faults(merged, "sire_and_dam", cut, describe))
+    return CutLinks(cut, _faults(merged, "sire_and_dam", cut, describe))
 
 
-def younger_parents(merged: Merged) -> Finding:
+def younger_parents(merged: Merged) -> CutLinks:
     population = merged.population
     cut = _between_two(population) & (population.birth_dates[population.parents] >= _last_days(population)[:, None])
 
@@ -74,7 +74,7 @@ def younger_parents(merged: Merged) -> Finding:
             f"{population.born[calf]}, or no older."
         )
 
-    return Finding(cut, _faults(merged, "parent_younger", cut, describe))
+    return CutLinks(cut, _faults(merged, "parent_younger", cut, describe))
 
 
 def same_year_parents(merged: Merged, cut: np.ndarray) -> Iterator[Fault]:
@@ -91,7 +91,7 @@ def same_year_parents(merged: Merged, cut: np.ndarray) -> Iterator[Fault]:
     return _faults(merged, "parent_of_same_year", ages == 0, describe)
 
 
-def loops(merged: Merged, already_cut: np.ndarray) -> Finding:
+def loops(merged: Merged, already_cut: np.ndarray) -> CutLinks:
     """Break every loop. Unless another check has, that takes all its links which birth dates do not bear out."""
     population = merged.population
     borne_out = _last_days(population)[population.parents] < population.birth_dates[:, None]
@@ -108,7 +108,7 @@ def loops(merged: Merged, already_cut: np.ndarray) -> Finding:
             if len(faults) > MAX_LOOPS:
                 raise _too_many_loops(faults)
         if len(faults) == n_before:
-            return Finding(cut, iter(faults))
+            return CutLinks(cut, iter(faults))
         parents[cut | already_cut] = UNKNOWN
     raise _too_many_loops(faults)
 

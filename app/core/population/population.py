@@ -67,6 +67,14 @@ class Population:
         parents = self.parents[rows]
         return np.where(parents == UNKNOWN, "", self.animals[parents])
 
+    def followed_by(self, added: "Population") -> "Population":
+        """Add animals at the end, none as genotyped. Their `parents` are rows of the result."""
+        ours = self.to_state()
+        theirs = added.to_state()
+        return Population.from_state(
+            {name: np.concatenate([ours[name], theirs[name]]) for name in ours if name != "n_genotyped"}
+        )
+
     def take(self, rows: np.ndarray) -> "Population":
         """Return some animals in a new order, none as genotyped. A parent that is left out becomes unknown."""
         new_rows = np.full(len(self) + 1, UNKNOWN)  # The extra entry is where UNKNOWN points.

@@ -47,13 +47,11 @@ class Register:
         new = [id for id in named if id and id not in self.numbers]
         if not new:
             return self
-        added = Population.unrelated(np.array(new)).to_state()
-        known = self.population.to_state()
-        joined = {name: np.concatenate([known[name], added[name]]) for name in known if name != "n_genotyped"}
+        population = self.population.followed_by(Population.unrelated(np.array(new)))
         numbers = self.numbers | {id: row for row, id in enumerate(new, len(self))}
         lines = np.r_[self.lines, np.full(len(new), NO_ROW)]
         sources = np.r_[self.sources, np.zeros(len(new), int)]
-        return Register(Population.from_state(joined), numbers, lines, sources, self.files)
+        return Register(population, numbers, lines, sources, self.files)
 
     def with_stated_parents(self, animals: np.ndarray, parent_ids: np.ndarray) -> "Register":
         """Take parents from a genotype file, for the animals that have no row in a pedigree."""

@@ -9,6 +9,7 @@ from scipy import linalg, ndimage
 
 from app.core.genotypes import packed
 from app.core.genotypes.centred import Centred
+from app.core.genotypes.sampling import evenly_spaced
 
 N_MARKERS = 2000
 N_SAMPLED = 400  # Animals that the components are found from.
@@ -24,7 +25,7 @@ MAX_POPULATIONS = 12
 
 def distinct_populations(z: Centred) -> np.ndarray:
     """Label each animal's population from 0, the largest first. Crosses between two count as a population."""
-    markers = np.unique(np.linspace(0, z.n_markers - 1, N_MARKERS).astype(int))
+    markers = evenly_spaced(z.n_markers, N_MARKERS)
     z = z.on_markers(markers)
     waiting = [np.arange(len(z))]
     found: list[np.ndarray] = []
@@ -45,7 +46,7 @@ def _split(z: Centred) -> list[np.ndarray]:
     """Return the clusters along a component, if the first and the last are distinct populations."""
     if len(z) < 2 * MIN_ANIMALS:
         return []
-    sample = np.unique(np.linspace(0, len(z) - 1, N_SAMPLED).astype(int))
+    sample = evenly_spaced(len(z), N_SAMPLED)
     codes = packed.unpack(z.calls[sample], z.n_markers)
     calls = np.where(codes == packed.MISSING, np.nan, codes.astype(np.float32))
     Z = np.nan_to_num(calls - _means(calls)).astype(np.float32)
@@ -71,7 +72,8 @@ def _valleys(scores: np.ndarray, least: int) -> list[float]:
     valleys = [-np.inf]
     for (run,) in runs:
         middle = (edges[run.start] + edges[run.stop]) / 2
-        n_below, n_above = np.sum((valleys[-1] < scores) & (scores < middle)), np.sum(scores > middle)
+        n_below = np.sum((valleys[-1] < scores) & (scores < middle))
+        n_above = np.sum(scores > middle)
         if run.stop - run.start >= MIN_WIDTH and min(n_below, n_above) >= least:
             valleys.append(middle)
     return valleys[1:]

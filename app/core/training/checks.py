@@ -70,8 +70,9 @@ def check_fits(spec: DataSpec, records: Records, folds: list[Fold]) -> list[Noti
         if n_unused and fold is folds[0]:
             text = (
                 f"{n_unused:,} recorded animals are neither trained on nor tested in validation, for want of a value "
+                "that places them."
             )
-            notices.append(Notice("in_no_fold", text + "that places them."))
+            notices.append(Notice("in_no_fold", text))
         if len(train.animals) < len(smallest.animals):
             smallest = train
     if isinstance(spec, StudySpec) and spec.sizes:

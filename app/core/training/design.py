@@ -126,8 +126,11 @@ def _single_record_classes(records: Records) -> list[Notice]:
     for effect in records.effects:
         n_single = np.sum(effect.counts == 1)
         if effect.kind == "fixed" and n_single:
-            text = f"{_size(effect, len(records))}; {n_single:,} are classes of one record, which tell nothing of "
-            notices.append(Notice("single_record_classes", text + "breeding values."))
+            text = (
+                f"{_size(effect, len(records))}; {n_single:,} are classes of one record, which tell nothing of "
+                "breeding values."
+            )
+            notices.append(Notice("single_record_classes", text))
     return notices
 
 

@@ -53,9 +53,7 @@ def _extended(known: Population, newcomers: np.ndarray, panel: Panel | None) -> 
         rows = index_of(newcomers, panel.genotypes.animals)
         parent_ids = np.where(rows[:, None] < 0, "", panel.genotypes.parents[rows])
         added = replace(added, parents=index_of(parent_ids.ravel(), known.animals).reshape(-1, 2))
-    ours, theirs = known.to_state(), added.to_state()
-    joined = {name: np.concatenate([ours[name], theirs[name]]) for name in ours if name != "n_genotyped"}
-    return Population.from_state(joined)
+    return known.followed_by(added)
 
 
 def _without_disproved(population: Population, panel: Panel) -> tuple[Population, list[Notice]]:

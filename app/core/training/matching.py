@@ -5,6 +5,7 @@ import numpy as np
 from app.contracts.notices import Notice
 from app.core.errors import InputError
 from app.core.names import examples, index_of
+from app.core.population.checks import loose_id
 from app.core.training.spec import MIN_RECORDS
 
 
@@ -44,8 +45,8 @@ def _not_among(names: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 def _judged(message: str, absent: np.ndarray, spare: np.ndarray, *, n_matched: int) -> str:
     """Refuse a join that leaves too few animals, or that loses many to a change of spelling."""
-    spellings = {_loosely(name): name for name in spare.tolist()}
-    alike = [(name, spellings[_loosely(name)]) for name in absent.tolist() if _loosely(name) in spellings]
+    spellings = {loose_id(name): name for name in spare.tolist()}
+    alike = [(name, spellings[loose_id(name)]) for name in absent.tolist() if loose_id(name) in spellings]
     if alike:
         ours, theirs = alike[0]
         how = "leading zeros, which spreadsheets drop" if ours.lstrip("0") == theirs.lstrip("0") else "case or spelling"
@@ -53,7 +54,3 @@ def _judged(message: str, absent: np.ndarray, spare: np.ndarray, *, n_matched: i
     if n_matched < MIN_RECORDS or len(alike) > max(4, n_matched / 20):
         raise InputError(f"{message} IDs are matched as text: spell them the same way in both files.")
     return message
-
-
-def _loosely(name: str) -> str:
-    return name.casefold().removesuffix(".0").replace(" ", "").lstrip("0")

@@ -24,7 +24,12 @@ def peak_bytes(methods: list[Method], records: Records, n_covered: int | None, n
     n_terms = 2 + len(traits.random_columns) + traits.repeated
     n_parameters = n_terms * n_traits * (n_traits + 1) // 2
 
-    side = 0 if n_covered is None else n_covered * n_traits or 2 * N_MARKERS
+    if n_covered is None:
+        side = 0
+    elif n_covered == 0:
+        side = 2 * N_MARKERS
+    else:
+        side = n_covered * n_traits
     holds_kernels = n_covered and any(method.needs_gram or method.uses_kernels for method in methods)
     copies = 10 if holds_kernels else 6
     relationships = 4 * copies * side**2

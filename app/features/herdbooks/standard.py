@@ -13,6 +13,7 @@ from app.core.genotypes.centred import Centred
 from app.core.genotypes.chromosomes import marker_kinds
 from app.core.genotypes.fingerprints import Fingerprinter, PrintMarkers
 from app.core.genotypes.joining import MIN_POOL, frequencies_of
+from app.core.genotypes.sampling import evenly_spaced
 from app.core.genotypes.sets import Genotypes, Markers
 
 N_KEPT = 256  # Animals. A standard that was chosen on fewer is chosen again as the herd book grows.
@@ -91,7 +92,7 @@ class Standard:
 
 
 def _some(genotypes: Genotypes, n_animals: int) -> Genotypes:
-    rows = np.unique(np.linspace(0, len(genotypes.animals) - 1, n_animals).astype(int))
+    rows = evenly_spaced(len(genotypes.animals), n_animals)
     return replace(genotypes.take(rows), parents=None)
 
 
