@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from app.cli import admin, demo, evaluation, herdbooks, releases, scoring, server, training, uploads
+from app.cli import admin, demo, evaluation, herdbooks, releases, retraining, scoring, server, training, uploads
 from app.cli.terminal import say
 from app.contracts.errors import ServiceError
 
@@ -15,7 +15,7 @@ cli = typer.Typer(
 PANELS: dict[str, list[Callable[..., None]]] = {
     "Trying it out": [demo.demo, demo.simulate],
     "From files to a ranking": [uploads.upload, uploads.feed_intake, training.train, scoring.predict, scoring.rank],
-    "Herd books": [herdbooks.herdbook, herdbooks.animal, herdbooks.doubts, herdbooks.withdraw, herdbooks.retrain],
+    "Herd books": [herdbooks.herdbook, herdbooks.animal, herdbooks.doubts, herdbooks.withdraw, retraining.retrain],
     "The whole herd": [evaluation.evaluation, evaluation.trend],
     "Changing models": [releases.report, releases.compare, releases.release, releases.rollback],
     "Running the service": [server.serve, server.worker, admin.backup, admin.restore],

@@ -8,14 +8,24 @@ from typing import Annotated
 import typer
 
 from app.cli import terminal
-from app.cli.options import AsJson, Better, Birth, Herd, Parent, Sex, Url, check_output, connected, find_model
+from app.cli.options import (
+    AsJson,
+    Better,
+    Birth,
+    Herd,
+    Parent,
+    ReleaseOrModel,
+    Sex,
+    Url,
+    check_output,
+    connected,
+    find_model,
+)
 from app.cli.terminal import warn
 from app.contracts.digits import evaluation_decimals, rows_for_file
 from app.contracts.models import EvaluatedAnimal, TrendYear
 
 SHOWN = 20  # Animals on a terminal.
-
-ReleaseOrModel = Annotated[str, typer.Argument(help="A release's name, or a model's ID.")]
 
 
 def evaluation(

@@ -11,9 +11,9 @@ import uvicorn
 from fastapi import FastAPI
 
 from app.contracts.errors import ServiceError
+from app.contracts.hosts import is_loopback
 from app.contracts.roles import Role
 from app.core.kernels.parallel import one_blas_thread
-from app.features.keys.guard import is_loopback
 from app.features.keys.service import create_key, list_keys
 from app.main import create_app
 from app.runtime.settings import Settings

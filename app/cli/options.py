@@ -35,6 +35,7 @@ Sex = Annotated[str | None, typer.Option(metavar="M|F", help="Only animals of th
 Herd = Annotated[str | None, typer.Option(help="Only animals of this herd.")]
 Parent = Annotated[str | None, typer.Option(metavar="ID", help="Only this parent's progeny.")]
 Birth = Annotated[str | None, typer.Option(metavar="YEAR", help="A year or a date, which is included.")]
+ReleaseOrModel = Annotated[str, typer.Argument(help="A release's name, or a model's ID.")]
 GenotypeFiles = Annotated[
     list[Path] | None,
     typer.Argument(exists=True, dir_okay=False, help="The lab's files. A .bed brings its .bim and .fam."),

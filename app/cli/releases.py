@@ -10,6 +10,7 @@ from app.cli.options import (
     AsJson,
     Better,
     Force,
+    ReleaseOrModel,
     Url,
     check_output,
     connected,
@@ -21,13 +22,12 @@ from app.cli.terminal import say, warn
 if TYPE_CHECKING:
     from app.contracts.releases import Comparison, ReleaseRead
 
-Either = Annotated[str, typer.Argument(help="A release's name, or a model's ID.")]
 Name = Annotated[str, typer.Argument(help="The release's name.")]
 
 
 def compare(
-    old: Either,
-    new: Either,
+    old: ReleaseOrModel,
+    new: ReleaseOrModel,
     genotypes: Annotated[
         str | None, typer.Option(help="A stored set to score, by name or ID.", show_default="the herd book's youngest")
     ] = None,

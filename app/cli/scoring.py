@@ -18,6 +18,7 @@ from app.cli.options import (
     IdColumn,
     Missing,
     Parent,
+    ReleaseOrModel,
     Sex,
     Url,
     check_output,
@@ -27,7 +28,7 @@ from app.cli.options import (
     pairs,
 )
 from app.cli.terminal import say, warn
-from app.contracts.answers import Rejection
+from app.contracts.answers import Rejection, by_reason
 from app.contracts.flags import flag_notes
 from app.contracts.predictions import CSV_COLUMNS, sheet_rows
 
@@ -43,7 +44,7 @@ Strict = Annotated[bool, typer.Option("--strict", help=f"Exit with {NOT_SCORED} 
 
 
 def predict(
-    release: Annotated[str, typer.Argument(help="A release's name, or a model's ID.")],
+    release: ReleaseOrModel,
     files: GenotypeFiles = None,
     genotypes: Stored = None,
     output: Output = None,
@@ -167,12 +168,11 @@ def _deliver(
 
 def _conclude(warnings: list[str], scored: Sequence[Any], rejected: Sequence[Rejection], strict: bool) -> None:
     warn(warnings + flag_notes(scored))
-    by_reason: dict[str, list[str]] = {}
-    for row in rejected:
-        by_reason.setdefault(row["reason"], []).append(row["animal_id"])
-    for reason, ids in list(by_reason.items())[:MAX_REASONS]:
-        say(f"Not scored: {ids[0]}{f' and {len(ids) - 1:,} more' if ids[1:] else ''}. {reason}")
-    if len(by_reason) > MAX_REASONS:
+    reasons = by_reason(rejected)
+    for reason, ids in reasons[:MAX_REASONS]:
+        others = f" and {len(ids) - 1:,} more" if len(ids) > 1 else ""
+        say(f"Not scored: {ids[0]}{others}. {reason}")
+    if len(reasons) > MAX_REASONS:
         say(f"In all, {len(rejected):,} were not scored. The CSV, xlsx and JSON have every reason.")
     if not scored or (strict and rejected):
         raise typer.Exit(NOT_SCORED)

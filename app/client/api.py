@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from app.client.phasing import watching_phasing
 from app.client.transport import JobError, Progress, Transport, UnreachableError
-from app.contracts.datasets import GenotypeSetRead, KnownAnimal, PedigreeRead, PhenotypeSetRead
+from app.contracts.datasets import GenotypeSetRead, PedigreeRead, PhenotypeSetRead
 from app.contracts.errors import ServiceError
 from app.contracts.herdbooks import AnimalRead, BatchKind, BatchRead, BatchSummary, HerdBookRead, Retraining
 from app.contracts.jobs import Accepted, JobRead
@@ -40,10 +40,6 @@ class Client(Transport):
 
     def upload_pedigree(self, file: str | Path, *, progress: Progress | None = None, **fields: Any) -> PedigreeRead:
         return self.call("POST", "/v1/pedigrees", files=[Path(file)], data=_given(fields), progress=progress)
-
-    def pedigree_animals(self, id: str) -> Iterator[KnownAnimal]:
-        """The pedigree as it was understood, with inbreeding."""
-        return self._pages(_path("pedigrees", id, "animals"), limit=PAGE_ROWS)
 
     def put_herdbook(self, name: str, *, record_key: Sequence[str] | None = None) -> HerdBookRead:
         """Make a herd book, unless it exists. `record_key` is the columns that with the animal identify a record."""
@@ -78,15 +74,11 @@ class Client(Transport):
 
     def train_on(self, herdbook: str, trait: str, progress: Progress | None = None, **fields: Any) -> ModelRead:
         """Train a model on a herd book as it is now, and wait for it."""
-        accepted = self.start("models", herdbook=herdbook, trait=trait, **fields)
-        self.wait(accepted["job_id"], progress)
-        return self.model(accepted["id"])
+        return self._run("models", progress, herdbook=herdbook, trait=trait, **fields)
 
     def study_on(self, herdbook: str, trait: str, progress: Progress | None = None, **fields: Any) -> StudyRead:
         """Run a study of the `kind` given on a herd book, and wait for it."""
-        accepted = self.start("studies", herdbook=herdbook, trait=trait, **fields)
-        self.wait(accepted["job_id"], progress)
-        return self.call("GET", _path("studies", accepted["id"]))
+        return self._run("studies", progress, herdbook=herdbook, trait=trait, **fields)
 
     def retrain(self, release: str) -> Accepted:
         """Queue the released model's request on its herd book as it is now. Then `wait`, `compare` and `release`."""
@@ -133,9 +125,7 @@ class Client(Transport):
         **fields: Any,
     ) -> ModelRead:
         """Train a model and wait for it. With `pedigree=ID`, `genotypes` may be empty."""
-        accepted = self.start("models", genotypes=genotypes, phenotypes=phenotypes, trait=trait, **fields)
-        self.wait(accepted["job_id"], progress)
-        return self.model(accepted["id"])
+        return self._run("models", progress, genotypes=genotypes, phenotypes=phenotypes, trait=trait, **fields)
 
     def study(
         self,
@@ -146,9 +136,7 @@ class Client(Transport):
         **fields: Any,
     ) -> StudyRead:
         """Run a study of the `kind` given and wait for it."""
-        accepted = self.start("studies", genotypes=genotypes, phenotypes=phenotypes, trait=trait, **fields)
-        self.wait(accepted["job_id"], progress)
-        return self.call("GET", _path("studies", accepted["id"]))
+        return self._run("studies", progress, genotypes=genotypes, phenotypes=phenotypes, trait=trait, **fields)
 
     def model(self, id: str) -> ModelRead:
         return self.call("GET", _path("models", id))
@@ -212,6 +200,12 @@ class Client(Transport):
 
     def delete(self, kind: Kind, id: str) -> None:
         self.call("DELETE", _path(kind, id))
+
+    def _run(self, kind: Literal["models", "studies"], progress: Progress | None, /, **fields: Any) -> Any:
+        """Queue a model or a study, wait for it, and read it."""
+        accepted = self.start(kind, **fields)
+        self.wait(accepted["job_id"], progress)
+        return self.call("GET", _path(kind, accepted["id"]))
 
     def _pages(self, path: str, **query: Any) -> Iterator[Any]:
         cursor: str | None = ""

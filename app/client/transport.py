@@ -1,7 +1,6 @@
 """Requests, with the key, safe retries and upload progress. Every failure is an error that holds one sentence."""
 
 import contextlib
-import ipaddress
 import os
 import secrets
 import time
@@ -14,6 +13,7 @@ import httpx
 from socksio import SOCKSError
 
 from app.contracts.errors import ServiceError
+from app.contracts.hosts import is_loopback
 
 Progress = Callable[[float, str], None]  # The share done, and the stage.
 
@@ -113,7 +113,7 @@ class Transport:
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
             return f"The certificate of {self.url} is not trusted ({error}). Give its authority in SSL_CERT_FILE."
         failure = f"herdcast does not answer at {self.url} ({error}). {ADVICE}"
-        if getproxies().keys() & {"http", "https", "all"} and not _is_loopback(_address(self.url).host):
+        if getproxies().keys() & {"http", "https", "all"} and not is_loopback(_address(self.url).host):
             return f"{failure} A proxy is set, and may be at fault. {PROXY_ADVICE}"
         return failure
 
@@ -152,7 +152,7 @@ def _connect(address: httpx.URL, key: str) -> httpx.Client:
             headers={"Authorization": f"Bearer {key}"} if key else {},
             timeout=httpx.Timeout(3600, connect=10),  # Reading a file of gigabytes takes minutes.
             # Given a transport, httpx uses no proxy, which is not meant for this machine, but still SSL_CERT_FILE.
-            transport=httpx.HTTPTransport() if _is_loopback(address.host) else None,
+            transport=httpx.HTTPTransport() if is_loopback(address.host) else None,
         )
     except (ValueError, httpx.InvalidURL):  # Its message may hold the proxy's password.
         raise ServiceError(
@@ -161,13 +161,6 @@ def _connect(address: httpx.URL, key: str) -> httpx.Client:
         ) from None
     except OSError as error:
         raise ServiceError(f"The certificates in SSL_CERT_FILE or SSL_CERT_DIR cannot be read: {error}") from None
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _address(url: str) -> httpx.URL:

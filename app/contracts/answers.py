@@ -1,5 +1,6 @@
 """What all answers share. They are TypedDicts, so that the client has their types without importing pydantic."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Generic, TypeVar
 
@@ -39,3 +40,11 @@ class Rejection(TypedDict):
 
 def timestamp(time: datetime) -> str:
     return time.isoformat().replace("+00:00", "Z")
+
+
+def by_reason(rejected: Iterable[Rejection]) -> list[tuple[str, list[str]]]:
+    """Return each reason with its animals, the commonest first."""
+    animals: dict[str, list[str]] = {}
+    for row in rejected:
+        animals.setdefault(row["reason"], []).append(row["animal_id"])
+    return sorted(animals.items(), key=lambda item: -len(item[1]))

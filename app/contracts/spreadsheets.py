@@ -18,6 +18,10 @@ FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
 NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
+def as_rows(columns: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+
+
 def to_csv(rows: Sequence[Row], columns: Sequence[str] = ()) -> str:
     """The columns are by default all that occur. Text that a spreadsheet would run gets an apostrophe in front."""
     columns = columns or list(dict.fromkeys(name for row in rows for name in row))

@@ -7,8 +7,9 @@ from fastapi import APIRouter, Request, Response
 
 from app.contracts.digits import gebv_decimals
 from app.contracts.herdbooks import BatchKind, BatchRead
+from app.contracts.spreadsheets import as_rows
 from app.core.errors import InputError
-from app.core.phenotypes.table import Table
+from app.core.phenotypes.batches import take_rows
 from app.features.datasets.pedigrees import animal_columns, load_pedigree
 from app.features.datasets.schemas import GenotypesForm, PedigreeForm, PhenotypesForm
 from app.features.datasets.service import load_phenotypes
@@ -128,15 +129,11 @@ def _understood(store: Store, batch: BatchRead) -> dict[str, Any]:
     if batch["kind"] == "phenotypes":
         records = store.get(PhenotypeSet, batch["set_id"])
         table = load_phenotypes(store, records)
-        cells = {column: values[:N_PREVIEWED] for column, values in table.cells.items()}
-        first = Table(table.animals[:N_PREVIEWED], table.lines[:N_PREVIEWED], cells)
+        first = take_rows(table, np.arange(len(table.animals))[:N_PREVIEWED])
         return {"stored": records, "rows": first.rows()}
     stored = store.get(PedigreeSet, batch["set_id"])
     pedigree = load_pedigree(store, stored)
     youngest = np.arange(len(pedigree))[-N_PREVIEWED:]  # The first are founders, which show no parents.
     columns = animal_columns(pedigree, youngest)
     del columns["inbreeding"]  # Within one batch it means little.
-    return {
-        "stored": stored,
-        "rows": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
-    }
+    return {"stored": stored, "rows": as_rows(columns)}

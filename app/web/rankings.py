@@ -8,10 +8,11 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
 
-from app.contracts.answers import Rejection
+from app.contracts.answers import Rejection, by_reason
 from app.contracts.digits import evaluation_decimals
 from app.contracts.flags import flag_notes
 from app.contracts.rankings import PARTICULARS, Ranking, ranking_csv, ranking_decimals, ranking_xlsx
+from app.contracts.spreadsheets import as_rows
 from app.core.errors import InputError
 from app.features.herdbooks.service import read_herdbook
 from app.features.models import evaluation
@@ -97,7 +98,7 @@ def show_evaluation(request: Request, loaded: ModelDep, fields: FieldsDep) -> Re
     if view == "csv":
         return long_csv(rows, partial(evaluation.animal_columns, animals), decimals)
     columns = evaluation.animal_columns(animals, rows[:MAX_SHOWN])
-    shown = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+    shown = as_rows(columns)
     return page(
         request,
         "evaluation.html",
@@ -127,7 +128,7 @@ def _shown(ranking: Ranking, max_rows: int) -> dict[str, Any]:
         "decimals": ranking_decimals(ranking),
         "particulars": _known_particulars(shown),
         "cautions": ranking["warnings"] + flag_notes(ranking["ranking"]),
-        "not_scored": _by_reason(ranking["rejected"]),
+        "not_scored": by_reason(ranking["rejected"]),
         "today": date.today().isoformat(),
     }
 
@@ -136,15 +137,7 @@ def _known_particulars(rows: list[Any]) -> list[str]:
     return [name for name in PARTICULARS if any(row[name] for row in rows)]
 
 
-def _by_reason(rejected: list[Rejection]) -> list[tuple[str, list[str]]]:
-    """Each reason with its animals, the commonest first."""
-    animals: dict[str, list[str]] = {}
-    for row in rejected:
-        animals.setdefault(row["reason"], []).append(row["animal_id"])
-    return sorted(animals.items(), key=lambda item: -len(item[1]))
-
-
 def _none_scored(rejected: list[Rejection]) -> str:
-    reason, animals = _by_reason(rejected)[0]
+    reason, animals = by_reason(rejected)[0]
     whose = "" if len(animals) == len(rejected) else f"For {len(animals):,} of the {len(rejected):,}: "
     return f"No animal in this file could be scored. {whose}{reason}"

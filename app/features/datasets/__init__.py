@@ -1,1 +1,1 @@
-"""Uploaded genotype and phenotype sets."""
+"""Uploaded genotypes, phenotypes and pedigrees."""

@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 
 from app.contracts.datasets import PedigreeRead
-from app.core.errors import InputError
 from app.core.population.checks import check_pedigree
 from app.core.population.pedigree import Pedigree
 from app.core.population.population import UNKNOWN, Population
 from app.core.population.rows import Fault, PedigreeRows
 from app.features.datasets.schemas import PedigreeForm
-from app.features.datasets.service import NamedFiles, NewSet, add_set
+from app.features.datasets.service import NamedFiles, NewSet, add_set, only_file
 from app.features.datasets.tables import PedigreeSet
 from app.formats.pedigrees import read_pedigree
 from app.runtime.store.replies import Idempotency
@@ -25,9 +24,7 @@ def add_pedigree(
 
 
 def new_pedigree(store: Store, files: NamedFiles, form: PedigreeForm) -> NewSet:
-    if len(files) > 1:
-        raise InputError(f"{len(files)} files were sent. Upload one pedigree at a time.")
-    name, path = files[0]
+    name, path = only_file(files, "pedigree")
     read = read_pedigree(name, path, limits=store.settings.limits, **form.model_dump(exclude={"name", "monoecious"}))
     checked = check_pedigree(read.rows, monoecious=form.monoecious)
     pedigree = checked.pedigree

@@ -59,9 +59,7 @@ def add_phenotypes(
 
 
 def new_phenotypes(store: Store, files: NamedFiles, form: PhenotypesForm) -> NewSet:
-    if len(files) > 1:
-        raise InputError(f"{len(files)} files were sent. Upload one phenotype table at a time.")
-    name, path = files[0]
+    name, path = only_file(files, "phenotype table")
     read = read_phenotypes(name, path, limits=store.settings.limits, **form.model_dump(exclude={"name"}))
     row = _phenotype_set(read.table, name=form.name or name, warnings=list(read.warnings))
     return NewSet(row, read.table.to_state())
@@ -75,6 +73,12 @@ def derive_feed_intake(
     name = f"Residual feed intake from {weekly.name}"
     row = _phenotype_set(found.table, name=name, warnings=list(found.warnings), left_out=found.left_out)
     return add_set(store, NewSet(row, found.table.to_state()), PhenotypeSetRead, idempotency)
+
+
+def only_file(files: NamedFiles, noun: str) -> tuple[str, Path]:
+    if len(files) > 1:
+        raise InputError(f"{len(files)} files were sent. Upload one {noun} at a time.")
+    return files[0]
 
 
 def read_calls(store: Store, files: NamedFiles, form: CallsForm) -> GenotypeFile:

@@ -36,8 +36,9 @@ def add_genotypes(ledger: Ledger, batch: Batch, new: Genotypes, load: Callable[[
         prints: dict[str, Fingerprints] = {}
         if not is_suited:
             ledger, prints = _with_new_standard(ledger, batch.id, new, load)
-        assert ledger.standard is not None
-        own = ledger.standard.fingerprinter(new)
+        standard = ledger.standard
+        assert standard is not None
+        own = standard.fingerprinter(new)
     for row in np.flatnonzero(call_rates < MIN_CALL_RATE).tolist():
         text = f"{new.animals[row]} has a call rate of {call_rates[row]:.0%}. Training leaves out any under 90%."
         misfits[row] = finding(new.animals[row], "low_call_rate", text)
@@ -50,7 +51,7 @@ def add_genotypes(ledger: Ledger, batch: Batch, new: Genotypes, load: Callable[[
     state = {
         "samples": {"animals": new.animals, "parents": new.parents, "call_rates": call_rates, "widths": widths},
         "prints": {id: list(pair) for id, pair in prints.items()},
-        "standard": None if is_suited else ledger.standard and ledger.standard.to_state(),
+        "standard": None if is_suited else standard.to_state(),
     }
     checks = set_aside + _checked(ledger, after, samples) + list(misfits.values())
     n_changed = len(changes) + len(set_aside)

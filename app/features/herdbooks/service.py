@@ -134,8 +134,10 @@ def add_files(
     read_herdbook(store, name)  # A refusal should not wait for a large file.
     if kind == "genotypes":
         new = new_genotypes(store, files, form, role=Role.TRAIN)
+    elif kind == "phenotypes":
+        new = new_phenotypes(store, files, form)
     else:
-        new = new_phenotypes(store, files, form) if kind == "phenotypes" else new_pedigree(store, files, form)
+        new = new_pedigree(store, files, form)
     with store.files.scratch() as scratch:
         draft = write_state(new.state, scratch / "set")
         return _change(store, name, lambda ledger: _append(store, name, kind, ledger, new, draft, idempotency))
@@ -161,7 +163,8 @@ def withdraw_batch(store: Store, name: str, id: str) -> BatchRead:
             batches = all_batches(db, name)
         if found["withdrawn_at"]:
             return found
-        next(batch for batch in batches if batch.id == id).withdrawn_at = now()
+        leaving = next(batch for batch in batches if batch.id == id)
+        leaving.withdrawn_at = now()  # Only in memory, to work out the next ledger.
         after = caught_up(store, None, book, batches)
         n_records = _count_records(after)
         with store.write() as db:
@@ -202,7 +205,9 @@ def _append(
 
     batch = Batch.new(herdbook=name, kind=kind, name=new.row.name, set_id=new.row.id, set_sha256=sha256)
     arrival = _arrival(store, ledger, batch, new.state)
-    batch.n_new, batch.n_changed, batch.n_unchanged = arrival.new, arrival.changed, arrival.unchanged
+    batch.n_new = arrival.new
+    batch.n_changed = arrival.changed
+    batch.n_unchanged = arrival.unchanged
     batch.n_doubtful = len({item["animal_id"] for item in arrival.doubts})
     batch.warnings = new.row.warnings + arrival.warnings
     batch.findings = arrival.findings

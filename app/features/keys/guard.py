@@ -1,6 +1,5 @@
 """The key rule. It is middleware because FastAPI reads a body before it runs a route's dependencies."""
 
-import ipaddress
 import re
 from collections.abc import Callable, Sequence
 
@@ -9,6 +8,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.contracts.errors import ForbiddenError, KeyRequiredError
+from app.contracts.hosts import is_loopback
 from app.contracts.roles import Caller, Role
 from app.features.keys.service import UNKNOWN_KEY, find_caller, keys_exist
 from app.features.keys.sign_ins import COOKIE, signed_in_caller
@@ -83,13 +83,6 @@ def foreign_sign(request: Request) -> str | None:
     if request.client and not is_loopback(request.client.host):
         return "came from another address"
     return None
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def check_own_page(request: Request) -> None:

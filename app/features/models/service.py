@@ -8,6 +8,7 @@ from app.contracts.jobs import Accepted
 from app.contracts.models import ModelRead
 from app.contracts.notices import readable
 from app.contracts.roles import Role
+from app.contracts.spreadsheets import as_rows
 from app.contracts.summaries import ModelSummary
 from app.core.scoring.model import Model
 from app.core.training.warm import warm_up
@@ -88,4 +89,4 @@ def effect_rows(model: Model) -> list[dict[str, Any]]:
         "allele": blank if pairs is None else [allele or None for allele in pairs[:, 1].tolist()],
         "effect": effects.tolist(),
     }
-    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+    return as_rows(columns)

@@ -113,8 +113,8 @@ def rank_scored(
     overall = by_trait[0].tolist() if len(index) == 1 else percentiles.of_index(store, index, merit)
     passed = np.flatnonzero(particulars.matching(goal))
     order = passed[np.argsort(-merit[passed], kind="stable")]  # Equals keep the order in which they were sent.
-    _, values, counts = np.unique(merit[order], return_inverse=True, return_counts=True)
-    tied = counts[values] > 1
+    _, codes, n_equal = np.unique(merit[order], return_inverse=True, return_counts=True)
+    tied = n_equal[codes] > 1
 
     def by_release(values: np.ndarray, row: int) -> dict[str, float]:
         return dict(zip(names, values[:, row].tolist(), strict=True))

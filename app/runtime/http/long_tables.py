@@ -8,7 +8,7 @@ from fastapi import Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from app.contracts.digits import Decimals, for_file
-from app.contracts.spreadsheets import columns_to_csv
+from app.contracts.spreadsheets import as_rows, columns_to_csv
 from app.runtime.http.responses import json_response, wants_csv
 
 Columns = dict[str, list[Any]]
@@ -35,7 +35,7 @@ class LongTable:
         if self.as_csv:
             return long_csv(rows, describe, decimals or {})
         columns = describe(rows[self.start : self.end])
-        items = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+        items = as_rows(columns)
         following = str(self.end) if self.end < len(rows) else None
         return json_response(about | {"total": len(rows), "items": items, "next": following})
 

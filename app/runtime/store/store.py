@@ -1,6 +1,5 @@
 """The database and the data directory together: what every service function is given."""
 
-import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -31,7 +30,6 @@ class Store(Database):
         self.derived = Derived(self.files.root)
         self.shared_work = SharedWork()
         self.memory = Memory()
-        self.large_read = threading.Lock()  # Held by a request that has large sets in memory for itself alone.
 
     def open(self) -> None:
         """Create or upgrade the database and the directory."""
