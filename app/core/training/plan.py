@@ -63,9 +63,8 @@ class Plan:
         if self.inbreeding is None:
             assert reference is not None
             return reference, reference
-        return HerdKinship(
-            self.population, self.inbreeding, self.groups, reference, self.spec.polygenic_share
-        ), reference
+        herd = HerdKinship(self.population, self.inbreeding, self.groups, reference, self.spec.polygenic_share)
+        return herd, reference
 
     def populations(self, reference: Reference | None) -> np.ndarray:
         """Label the recorded animals from 0, by breed if the pedigree has several, or else by calls; others −1."""
@@ -73,7 +72,8 @@ class Plan:
         animals = self.records.animals
         genotyped = animals[animals < self.population.n_genotyped]
         if self.groups.breeds:
-            labels[animals] = np.unique(self.population.breed[animals], return_inverse=True)[1]
+            breeds = np.strings.upper(self.population.breed[animals])  # As the groups have them.
+            labels[animals] = np.unique(breeds, return_inverse=True)[1]
         elif reference is not None and len(genotyped):
             labels[genotyped] = distinct_populations(reference.z.take(genotyped))
         return labels

@@ -314,3 +314,11 @@ def test_the_holsteins_variances_are_gremlins(shared_data):
     found = train(plan.make_plan(spec, [], Table.from_columns(column["id"], columns), pedigree)).summary.variances
     ours = [found.genetic, found.permanent_environment, found.random["herd"], found.residual]
     np.testing.assert_allclose(ours, [1.366, 3.976, 4.081, 9.550], rtol=0.02)
+
+
+def test_a_breed_is_one_population_in_any_letter_case():
+    programme = simulate_programme(480, 10, 100, n_years=8, n_sires=3, two_breeds=True, seed=2)
+    breeds = programme.pedigree.breed.copy()
+    breeds[::2] = np.strings.lower(breeds[::2])
+    summary = evaluated(programme, sets=[], pedigree=replace(programme.pedigree, breed=breeds), validation={})[0]
+    assert len(summary.validation.within_populations.populations) == 3  # A, B and their crosses.
