@@ -33,12 +33,12 @@ def to_csv(rows: Sequence[Row], columns: Sequence[str] = ()) -> str:
 
 
 def columns_to_csv(columns: Mapping[str, Sequence[Any]], *, header: bool) -> str:
-    """As `to_csv`, for a piece of a table whose cells are None, text or finite numbers. Numbers need no check."""
+    """As `to_csv`, for a piece of a table whose numbers are all finite, and so need no check."""
     text = io.StringIO()
     writer = csv.writer(text)
     if header:
         writer.writerow(map(_cell, columns))
-    cells = [map(_cell, column) if str in map(type, column) else column for column in columns.values()]
+    cells = [map(_cell, column) if {str, list} & set(map(type, column)) else column for column in columns.values()]
     writer.writerows(zip(*cells, strict=True))
     return text.getvalue()
 

@@ -251,6 +251,8 @@ def test_a_swap_is_named_whether_the_pedigree_comes_before_or_after(stocked, dat
         assert fits == {truth[b]["sire"], truth[b]["dam"]}
     assert found(animal(stocked, a), "swap") == {a: [b]}
     assert {item["animal_id"] for item in ok(stocked.get(f"{BOOK}/doubts"))["items"]} == {a, b}
+    as_csv = csv.DictReader(io.StringIO(stocked.get(f"{BOOK}/doubts", headers={"Accept": "text/csv"}).text))
+    assert {row["animal_id"]: row["others"] for row in as_csv if row["code"] == "swap"} == {a: b, b: a}
 
 
 def test_regenotyped_animals_are_merged_or_set_aside_by_name(stocked, data):
@@ -381,6 +383,14 @@ def test_an_index_is_placed_among_the_evaluated_animals(stocked, data):
     sent = {"files": data.plink(data.calves), "data": {"weights": '{"milk": 2, "other": 1}'}}
     for row in ok(stocked.post("/v1/rankings", **sent))["ranking"]:
         assert row["percentile"] == pytest.approx(100 * np.mean(herd < row["index"]), abs=0.3)
+
+
+def test_an_index_of_pedigree_blups_ranks_a_herd_book_without_percentiles(book, data):
+    add(book, "pedigrees", data.pedigree)
+    add(book, "phenotypes", data.records)
+    ok(book.put("/v1/releases/other", json={"model": release(book)}))
+    ranking = ok(book.post("/v1/rankings", json={"herdbook": "farm", "weights": {"milk": 2, "other": 1}}))["ranking"]
+    assert len(ranking) == 480 and {row["percentile"] for row in ranking} == {None}
 
 
 def test_a_stored_set_joins_and_outlives_its_herd_book(book, herd):

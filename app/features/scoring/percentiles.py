@@ -27,6 +27,8 @@ def of_index(store: Store, index: Index, merit: np.ndarray) -> list[float] | lis
     if any(loaded.request.get("herdbook") for loaded in models) and len(evaluated := _evaluated(index)):
         return (100 * np.searchsorted(evaluated, merit) / len(evaluated)).tolist()
     ids = {id for loaded in models for id in loaded.request["genotypes"]}
+    if not ids:  # Every model is pedigree BLUP.
+        return [None] * len(merit)
     sets = [from_set(store, id).genotypes for id in sorted(ids)]
     everyone = np.unique(np.concatenate([genotypes.animals for genotypes in sets]))  # A herd may be stored twice.
     sample = np.random.default_rng(0).permutation(everyone)[:REFERENCE_SAMPLE]
