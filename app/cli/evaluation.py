@@ -58,18 +58,20 @@ def evaluation(
         animals = client.evaluation(model["id"], **query)
         variances = model["variances"] or {"genetic": 1}  # The service refuses a model that has none yet.
         decimals = evaluation_decimals(variances["genetic"] ** 0.5)
+        warnings = [notice["text"] for notice in model["notices"] or [] if notice["role"] == "predict"]
         if not output and sys.stdout.isatty():
             terminal.print_table(list(islice(animals, top or SHOWN)), columns, decimals)
+            return warn(warnings)
+        if top:
+            rows = rows_for_file(islice(animals, top), decimals)
+            text = to_csv([row | {"warnings": " ".join(warnings)} for row in rows], [*columns, "warnings"])
         else:
-            if top:
-                text = to_csv(rows_for_file(islice(animals, top), decimals), columns)
-            else:
-                text = client.evaluation_csv(model["id"], **query)
-            if output:
-                output.write_bytes(text.encode())
-            else:
-                typer.echo(text.encode(), nl=False)
-    warn(notice["text"] for notice in model["notices"] or [] if notice["role"] == "predict")
+            text = client.evaluation_csv(model["id"], **query)
+        if output:
+            output.write_bytes(text.encode())
+        else:
+            typer.echo(text.encode(), nl=False)
+    warn(warnings)
 
 
 def trend(release: ReleaseOrModel, as_json: AsJson = False, url: Url = None) -> None:

@@ -94,9 +94,8 @@ def show_evaluation(request: Request, loaded: ModelDep, fields: FieldsDep) -> Re
         rows = evaluation.select_animals(animals, validated(AnimalQuery, fields | {"order": order}))
     except REFUSALS as error:
         return _refused(request, "evaluation.html", error, form)
-    decimals = evaluation_decimals(loaded.summary.genetic_sd)
     if view == "csv":
-        return long_csv(rows, partial(evaluation.animal_columns, animals), decimals)
+        return long_csv(rows, partial(evaluation.csv_columns, loaded))
     columns = evaluation.animal_columns(animals, rows[:MAX_SHOWN])
     shown = as_rows(columns)
     return page(
@@ -105,7 +104,7 @@ def show_evaluation(request: Request, loaded: ModelDep, fields: FieldsDep) -> Re
         shown=shown,
         total=len(rows),
         order=order,
-        decimals=decimals,
+        decimals=evaluation_decimals(loaded.summary.genetic_sd),
         particulars=_known_particulars(shown),
         cautions=gebv_warnings(loaded.summary),
         **form,

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from app.contracts.digits import evaluation_decimals, for_file
 from app.contracts.errors import ConflictError
 from app.contracts.models import TrendYear
 from app.core.scoring.evaluation import Evaluation
 from app.features.datasets.pedigrees import population_columns
+from app.features.models.notices import gebv_warnings
 from app.features.models.particulars import Particulars
 from app.features.models.schemas import AnimalQuery
 from app.features.models.service import LoadedModel
@@ -50,6 +52,15 @@ def animal_columns(evaluation: Evaluation, rows: np.ndarray) -> dict[str, list[A
         "progeny": evaluation.progeny[rows].tolist(),
     }
     return figures | {name: known[name] for name in ("sire", "dam", "sex", "born", "herd", "breed")}
+
+
+def csv_columns(loaded: LoadedModel, rows: np.ndarray) -> dict[str, list[Any]]:
+    """As `animal_columns`, but rounded. Every row has the model's warnings, since rows get copied alone."""
+    columns = animal_columns(evaluation_of(loaded), rows)
+    for name, decimals in evaluation_decimals(loaded.summary.genetic_sd).items():
+        columns[name] = [for_file(value, decimals) for value in columns[name]]
+    columns["warnings"] = [" ".join(gebv_warnings(loaded.summary))] * len(rows)
+    return columns
 
 
 def trend_rows(loaded: LoadedModel) -> list[TrendYear]:

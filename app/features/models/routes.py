@@ -4,7 +4,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Depends, Request, Response
 
 from app.contracts.answers import Page
-from app.contracts.digits import evaluation_decimals
 from app.contracts.imputation import Phasing
 from app.contracts.jobs import Accepted
 from app.contracts.models import EvaluationPage, ModelRead, Trend
@@ -15,7 +14,7 @@ from app.features.models.tables import ModelRow
 from app.runtime.http.deps import RoleDep, StoreDep
 from app.runtime.http.idempotency import IdempotencyDep
 from app.runtime.http.lanes import IN_LARGE_LANE
-from app.runtime.http.long_tables import LongTableDep
+from app.runtime.http.long_tables import LongTableDep, long_csv
 from app.runtime.http.paging import PagerDep
 from app.runtime.http.responses import ALSO_CSV, table_response
 from app.runtime.jobs.routes import QueueDep
@@ -81,9 +80,10 @@ def read_evaluation(loaded: ModelDep, query: Annotated[AnimalQuery, Depends()], 
     """The GEBV of every animal that the model knows. With a pedigree, that is the whole herd."""
     animals = evaluation.evaluation_of(loaded)
     rows = evaluation.select_animals(animals, query)
+    if table.as_csv:
+        return long_csv(rows, partial(evaluation.csv_columns, loaded))
     describe = partial(evaluation.animal_columns, animals)
-    decimals = evaluation_decimals(loaded.summary.genetic_sd)
-    return table.response(rows, describe, decimals, model=loaded.id, warnings=gebv_warnings(loaded.summary))
+    return table.response(rows, describe, model=loaded.id, warnings=gebv_warnings(loaded.summary))
 
 
 @internals.get("/{id}/trend", response_model=Trend, responses=ALSO_CSV)

@@ -7,7 +7,6 @@ import numpy as np
 from fastapi import Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from app.contracts.digits import Decimals, for_file
 from app.contracts.spreadsheets import as_rows, columns_to_csv
 from app.runtime.http.responses import json_response, wants_csv
 
@@ -28,12 +27,10 @@ class LongTable:
         self.start = int(cursor or 0)
         self.end = self.start + limit
 
-    def response(
-        self, rows: np.ndarray, describe: Describe, decimals: Decimals | None = None, **about: object
-    ) -> Response:
-        """`describe` gives the columns for some of `rows`; CSV rounds by `decimals`; `about` goes on each JSON page."""
+    def response(self, rows: np.ndarray, describe: Describe, **about: object) -> Response:
+        """`describe` gives the columns for some of `rows`. `about` goes on each page of JSON."""
         if self.as_csv:
-            return long_csv(rows, describe, decimals or {})
+            return long_csv(rows, describe)
         columns = describe(rows[self.start : self.end])
         items = as_rows(columns)
         following = str(self.end) if self.end < len(rows) else None
@@ -43,12 +40,11 @@ class LongTable:
 LongTableDep = Annotated[LongTable, Depends()]
 
 
-def long_csv(rows: np.ndarray, describe: Describe, decimals: Decimals) -> Response:
-    return StreamingResponse(_pieces(rows, describe, decimals), media_type="text/csv", headers={"Vary": "Accept"})
+def long_csv(rows: np.ndarray, describe: Describe) -> Response:
+    return StreamingResponse(_pieces(rows, describe), media_type="text/csv", headers={"Vary": "Accept"})
 
 
-def _pieces(rows: np.ndarray, describe: Describe, decimals: Decimals) -> Iterator[str]:
+def _pieces(rows: np.ndarray, describe: Describe) -> Iterator[str]:
     for start in range(0, max(len(rows), 1), ROWS_A_PIECE):
         columns = describe(rows[start : start + ROWS_A_PIECE])
-        rounded = {name: [for_file(value, count) for value in columns[name]] for name, count in decimals.items()}
-        yield columns_to_csv(columns | rounded, header=start == 0)
+        yield columns_to_csv(columns, header=start == 0)
