@@ -171,7 +171,7 @@ def _variances_of(client: "Client", name: str) -> dict[str, Any]:
 
 
 def describe_model(model: "ModelRead", url: str) -> None:
-    from app.contracts.summaries import RIVAL_NAMES, ModelSummary
+    from app.contracts.summaries import ModelSummary
 
     summary = ModelSummary.model_validate(model)
     accuracy = "not validated"
@@ -181,7 +181,7 @@ def describe_model(model: "ModelRead", url: str) -> None:
         where = " within populations" if summary.validation.within_populations else ""
         accuracy = f"r = {judged.correlation:.3f}{where} (95% interval {low:.3f} to {high:.3f})"
     for key, rival in summary.rivals.items():
-        accuracy += f", {RIVAL_NAMES[key]} {rival.correlation:.3f}"
+        accuracy += f", {summary.rival_name(key)} {rival.correlation:.3f}"
     say(f"{summary.trait} by {summary.method}: {accuracy}; heritability {summary.heritability:.2f}.")
     if summary.validation and (lr := summary.validation.lr):
         figures = f"bias {lr.bias:+.3g}, dispersion {lr.dispersion:.2f}, correlation {lr.correlation:.2f}"

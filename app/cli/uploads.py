@@ -66,6 +66,18 @@ def upload(
     if not files and (missing or format):
         raise typer.BadParameter("--missing and --format are for genotypes. Use --missing-record or --missing-parent.")
     if not phenotypes:
+        _refuse_unused("--phenotypes", missing_record=missing_record, decimal=decimal)
+    if files and not phenotypes:
+        _refuse_unused("--phenotypes", columns=columns, sheet=sheet)
+    if not pedigree:
+        _refuse_unused(
+            "--pedigree",
+            pedigree_columns=pedigree_columns,
+            pedigree_id_column=pedigree_id_column,
+            pedigree_sheet=pedigree_sheet,
+            missing_parent=missing_parent,
+        )
+    if not phenotypes:
         genotype_id_column = genotype_id_column or id_column
     fields: dict[str, Any] = {
         "columns": columns,
@@ -95,6 +107,14 @@ def upload(
             stored = _store(client, sent, name or first.name.partition(".")[0] or first.name)
     answer = {label: stored[kind] for kind, label in LABELS.items() if kind in stored}
     terminal.print_answer(answer, as_json, "\n".join(item["id"] for item in answer.values()))
+
+
+def _refuse_unused(absent: str, **options: object) -> None:
+    """An option for a file that is not sent was meant for another, which would be misread without it."""
+    for name, value in options.items():
+        if value:
+            option = "--" + name.replace("_", "-")
+            raise typer.BadParameter(f"{option} is for {absent}, which is not given. --help lists each file's options.")
 
 
 def _append(client: "Client", herdbook: str, sent: Sent, name: str | None) -> dict[str, Any]:

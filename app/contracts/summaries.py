@@ -179,6 +179,10 @@ class ModelSummary(BaseModel):
             del rivals["gblup"]
         return rivals
 
+    def rival_name(self, key: str) -> str:
+        """Without genotypes, the yardstick that is stored as `gblup` is no GBLUP."""
+        return "plain pedigree BLUP" if key == "gblup" and not self.markers else RIVAL_NAMES[key]
+
     @property
     def genetic_sd(self) -> float:
         return self.variances.genetic**0.5

@@ -184,4 +184,23 @@ def test_a_pedigree_alone_goes_from_files_to_an_evaluation(run, farm):
     done = run(f"evaluation {model['id']} --sex M --top 2")
     assert [row["animal_id"] for row in csv.DictReader(done.stdout.splitlines())] == ["s0", "s1"]
     assert "without validation" in done.stderr
+    assert all("without validation" in row["warnings"] for row in csv.DictReader(done.stdout.splitlines()))
+    assert run(f"evaluation {model['id']} --sex M").stdout.startswith(done.stdout)
     assert json.loads(run(f"trend {model['id']} --json").stdout)["items"][0]["gebv"] == pytest.approx(0, abs=1e-6)
+
+
+def test_pedigree_blup_is_not_compared_with_gblup(run, farm):
+    yields = np.random.default_rng(0).standard_t(2, 200) + np.arange(200) % 8  # Outliers set auto apart.
+    (farm.directory / "sires.txt").write_text("".join(f"c{k} s{k % 8} d{k}\n" for k in range(200)))
+    (farm.directory / "wild.csv").write_text("id,milk\n" + "".join(f"c{k},{y:.2f}\n" for k, y in enumerate(yields)))
+    run("upload --pedigree sires.txt --phenotypes wild.csv --name wild")
+    done = run("train --pedigree wild --trait milk")
+    assert ", plain pedigree BLUP 0." in done.stderr and "GBLUP" not in done.stderr
+    report = farm.api.report(done.stdout.strip())
+    assert "plain pedigree BLUP" in report and " GBLUP" not in report
+
+
+@pytest.mark.parametrize("option", ["--columns animal,dam,sire", "--missing-record 0", "--pedigree-sheet herd"])
+def test_an_option_for_a_file_that_is_not_uploaded_is_refused(run, option):
+    done = run(f"upload herd.bed {option}", code=2, COLUMNS="200")
+    assert f"{option.split()[0]} is for --p" in done.stderr

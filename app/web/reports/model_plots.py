@@ -1,13 +1,13 @@
 """Plots of one model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from app.contracts.summaries import RIVAL_NAMES, FoldAccuracy
+from app.contracts.summaries import FoldAccuracy
 from app.core.genotypes.sets import Markers
 from app.web.reports.figures import COLOURS, GREEN, GREY, ORANGE, canvas, label, legend, rows_canvas
 
@@ -30,10 +30,10 @@ def predicted_against_observed(predicted: np.ndarray, observed: np.ndarray) -> F
     return figure
 
 
-def accuracy_by_fold(folds: list[FoldAccuracy], method: str, rivals: Iterable[str]) -> Figure:
-    """`rivals` are keys of `RIVAL_NAMES`."""
+def accuracy_by_fold(folds: list[FoldAccuracy], method: str, rivals: Mapping[str, str]) -> Figure:
+    """`rivals` has each rival's name, by its field in a fold."""
     figure, axes = canvas("Fold", "Correlation, r")
-    series = {method: folds} | {RIVAL_NAMES[key]: [getattr(fold, key) for fold in folds] for key in rivals}
+    series = {method: folds} | {name: [getattr(fold, key) for fold in folds] for key, name in rivals.items()}
     x = np.arange(len(folds))
     width = 0.76 / len(series)
     for k, (name, scores) in enumerate(series.items()):

@@ -94,7 +94,8 @@ def _validation_plots(
     caption = "Each fold was predicted from other animals' records. Small folds differ a good deal by chance."
     if validation.within_populations:
         caption += " These figures are over all populations, unlike the verdict's."
-    figure = model_plots.accuracy_by_fold(validation.folds, summary.method, summary.rivals)
+    rivals = {key: summary.rival_name(key) for key in summary.rivals}
+    figure = model_plots.accuracy_by_fold(validation.folds, summary.method, rivals)
     yield "Accuracy by fold and method", caption, figure
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from app.contracts.digits import decimals_for
-from app.contracts.summaries import RIVAL_NAMES, Accuracy, ModelSummary, Rival, Validation
+from app.contracts.summaries import Accuracy, ModelSummary, Validation
 from app.web.reports.verdicts import PREDICTS, Verdict, about_validation, against
 
 FEW_RECORDS = 300
@@ -33,7 +33,7 @@ def model_verdict(summary: ModelSummary, request: dict[str, Any], tenths: tuple[
     if tenths:
         findings.append(_tenths(tenths))
     for key, rival in summary.rivals.items():
-        findings.append(f"It is {against(RIVAL_NAMES[key], rival.gain, *rival.gain_interval)}.")
+        findings.append(f"It is {against(summary.rival_name(key), rival.gain, *rival.gain_interval)}.")
     findings += _source_of_gain(summary, request)
     if "gblup" not in summary.rivals and summary.markers:
         findings.append("This is GBLUP, the standard that other methods are judged against.")
@@ -42,7 +42,7 @@ def model_verdict(summary: ModelSummary, request: dict[str, Any], tenths: tuple[
     where = " within populations" if validation.within_populations else ""
     ranks = "only weakly ranks" if weak else "can rank"
     headline = f"This model {ranks} animals for {trait} (r = {judged.correlation:.2f}{where})"
-    headline += _beside_gblup(summary.rivals.get("gblup"))
+    headline += _beside_gblup(summary)
     doubtful = weak or judged.gblup.gain_interval[1] < 0 or summary.notices
     return Verdict("unsure" if doubtful else "good", f"{headline}.", findings + meaning, cautions + _slope(judged))
 
@@ -81,7 +81,7 @@ def _whole_herd(summary: ModelSummary) -> list[str]:
     herd = f"{summary.pedigree.animals:,} animals"
     if not summary.markers:
         plain = (
-            " GBLUP here means its plain form, which tames no outlying records." if "gblup" in summary.rivals else ""
+            " Its plain form tames no outlying records and has no helper trait." if "gblup" in summary.rivals else ""
         )
         return [f"This is pedigree BLUP of {herd}. It cannot tell young full sibs apart.{plain}"]
     return [
@@ -145,15 +145,17 @@ def _tenths(tenths: tuple[float, float]) -> str:
     )
 
 
-def _beside_gblup(gblup: Rival | None) -> str:
+def _beside_gblup(summary: ModelSummary) -> str:
+    gblup = summary.rivals.get("gblup")
     if gblup is None:
         return ""
+    name = summary.rival_name("gblup")
     low, high = gblup.gain_interval
     if low > 0:
-        return ", better than GBLUP"
+        return f", better than {name}"
     if high < 0:
-        return ", and GBLUP does better"
-    return ", about as well as GBLUP"
+        return f", and {name} does better"
+    return f", about as well as {name}"
 
 
 def _slope(accuracy: Accuracy) -> list[str]:
