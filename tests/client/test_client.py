@@ -36,6 +36,22 @@ def test_every_answer_has_the_type_that_the_client_declares(farm, herd, tmp_path
     farm.api.delete("releases", "typed.å")
 
 
+def test_a_herd_book_is_trained_on_studied_and_retrained(farm):
+    api = farm.api
+    api.put_herdbook("typed")
+    api.append("typed", "genotypes", id=farm.data["genotypes"][0])
+    batch = api.append("typed", "phenotypes", id=farm.data["phenotypes"])
+    assert api.batch("typed", batch["id"]) == batch
+    model = api.train_on("typed", "gain", method="gblup")
+    assert model["status"] == "succeeded" and batch["id"] in model["request"]["batches"]
+    study = api.study_on("typed", "gain", kind="comparison", methods=["gblup"])
+    assert study["results"][0]["correlation"] == pytest.approx(model["validation"]["correlation"])
+    api.release("of_book", model["id"], force=True)
+    [retraining] = api.retrain_all("typed")
+    assert retraining["release"] == "of_book" and api.wait(retraining["job_id"])["status"] == "succeeded"
+    api.delete("releases", "of_book")
+
+
 def scripted(monkeypatch, *answers):
     """A client whose service gives these answers in turn, and the requests and pauses that follow."""
     left, requests, pauses = iter(answers), [], []
