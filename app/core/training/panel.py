@@ -149,7 +149,7 @@ def _imputed(panel: Panel, joined: Joined, imputing: Imputing) -> Panel | None:
     is_sparse = chip_markers.mean(axis=1)[chips] < FULL_COVERAGE
     if not is_sparse.any():
         return panel
-    calls = panel.centred().calls
+    calls = packed.take(panel.genotypes.calls, selection.animals, selection.markers)  # A copy, to be filled in.
     pool = Pool.of(panel.markers, packed.take_rows(calls, panel.pool))
     filler = Filler(pool, imputing.phaser, lambda share: imputing.progress(0.4 * share, "phasing the dense animals"))
     recorded = index_of(panel.genotypes.animals[selection.animals], imputing.recorded) >= 0
