@@ -393,6 +393,22 @@ def test_an_index_of_pedigree_blups_ranks_a_herd_book_without_percentiles(book, 
     assert len(ranking) == 480 and {row["percentile"] for row in ranking} == {None}
 
 
+def test_a_ranking_says_when_a_model_is_not_of_the_herd_book(stocked, data):
+    sets = {
+        "genotypes": [upload(stocked, "genotypes", genotypes_csv(data.cows))],
+        "phenotypes": upload(stocked, "phenotypes", to_csv(data.records)),
+    }
+    stranger = train(stocked, sets | {"trait": "y", "better": "higher"}, **QUICK)
+    for model, is_warned in (stranger, True), (release(stocked), False):
+        warnings = ok(stocked.post("/v1/rankings", json={"herdbook": "farm", "release": model}))["warnings"]
+        assert any("its evaluation is not used" in warning for warning in warnings) == is_warned
+
+
+def test_two_columns_that_a_herd_book_would_take_for_one_are_refused(book):
+    records = [{"animal_id": "a", "lactation": 1, "Body Weight": 600, "body_weight": 45}]
+    assert "'Body Weight' and 'body_weight'" in refusal(post(book, "phenotypes", records), 422)
+
+
 def test_a_stored_set_joins_and_outlives_its_herd_book(book, herd):
     stored = upload(book, "genotypes", genotypes_csv(herd.genotypes))
     assert ok(book.post(f"{BOOK}/genotypes", json={"id": stored}))["set_id"] == stored

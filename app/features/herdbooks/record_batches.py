@@ -18,6 +18,7 @@ FEW_ROWS = 20
 def add_records(ledger: Ledger, batch: Batch, new: Table) -> Arrival:
     key = ledger.record_key
     check_key(new, key, batch.name)
+    _check_distinct_columns(new, batch.name)
     earlier = list(ledger.tables_of(ledger.register.rows_of(new.animals)).values())
     merged = merge_records([*earlier, new], key)
     records = merged.records[-len(new.animals) :]
@@ -38,6 +39,17 @@ def add_records(ledger: Ledger, batch: Batch, new: Table) -> Arrival:
             "corrections, give the herd book a `record_key`."
         )
     return Arrival(after, n_new, n_changed, len(known) - n_changed, changes, checks, warnings)
+
+
+def _check_distinct_columns(new: Table, name: str) -> None:
+    """Merging would put the later column's values under the earlier's name."""
+    first_spellings = column_names([new])
+    for column in new.columns:
+        first = first_spellings[column_id(column)]
+        if first != column:
+            raise InputError(
+                f"{name} has the columns {first!r} and {column!r}, which a herd book takes for one. Rename one."
+            )
 
 
 def _shared_keys(new: Table, records: np.ndarray, name: str) -> list[Finding]:

@@ -76,6 +76,12 @@ def score_book(
         for k, animal in zip(kept.tolist(), animals[kept].tolist(), strict=True)
     ]
     warnings = [f"{loaded.name}: {text}" for loaded, own in zip(models, found, strict=True) for text in own.warnings]
+    warnings += [
+        f"{loaded.name}: It was not trained on this herd book or on its data sets, so its evaluation is not used. "
+        "Animals are scored from their samples, or as the mean of their parents."
+        for loaded in models
+        if not is_of_book(loaded.request, ledger, name)
+    ]
     if n_left := len(rows) - len(kept) - len(reasons):
         warnings.append(
             f"{n_left:,} of the herd book's animals are left out: a model does not know them, and they have neither a "
