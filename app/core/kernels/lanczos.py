@@ -1,7 +1,7 @@
 """The block Lanczos recurrence (Golub and Underwood 1977), for a symmetric K that is known by its products.
 
 All the starting vectors share one Krylov space, so each gains from the eigenvectors that the others find. That takes
-under half the steps of separate recurrences.
+about half the steps of separate recurrences.
 """
 
 import numpy as np

@@ -11,8 +11,9 @@ from app.core.mixed.traits import Traits
 from app.core.phenotypes.records import Records
 
 PROCESS_BYTES = 400 * 2**20  # The interpreter, the libraries and the compiled kernels.
-BYTES_PER_RECORD = 1500  # Designs, their copies in folds, and the Lanczos basis.
+BYTES_PER_RECORD = 1500  # Designs, and their copies in folds.
 BYTES_PER_ANIMAL = 800  # Of a pedigree: its text, its index and the evaluation.
+LANCZOS_STEPS = 60  # Each keeps its vectors, in single precision.
 WORKING_VECTORS = 12  # Of conjugate gradients and of a product with V.
 
 
@@ -34,9 +35,13 @@ def peak_bytes(methods: list[Method], records: Records, n_covered: int | None, n
     copies = 10 if holds_kernels else 6
     relationships = 4 * copies * side**2
 
-    n_columns = 1 + n_probes(n_records, has_matrices=bool(n_covered) or n_in_pedigree > 0)
+    has_matrices = bool(n_covered) or n_in_pedigree > 0
+    n_columns = 1 + n_probes(n_records, has_matrices=has_matrices)
     vectors = n_columns * (n_parameters + WORKING_VECTORS + 2 * n_traits) + WORKING_VECTORS * n_parameters
     by_iteration = n_records * (BYTES_PER_RECORD + 8 * vectors)
+    if not records.repeated:  # The trait alone may then be fitted by Lanczos.
+        n_starts = 1 + n_probes(len(records), has_matrices=has_matrices)
+        by_iteration += 4 * LANCZOS_STEPS * n_starts * len(records)
     by_inverse = 8 * (n_terms + 5) * min(n_records, EXACT_SIZE) ** 2
 
     sizes = [len(effect.levels) for part in traits.parts for effect in part.effects]

@@ -52,10 +52,11 @@ class Panel:
         return Population.of_genotyped(self.genotypes.animals[rows], None if parents is None else parents[rows])
 
     def centred(self) -> Centred:
-        if self.imputed:
-            return self.imputed
-        calls = packed.take(self.genotypes.calls, self.selection.animals, self.selection.markers)
-        return Centred(calls, self.selection.frequencies)
+        return self.imputed or Centred(self.passed_calls(), self.selection.frequencies)
+
+    def passed_calls(self) -> np.ndarray:
+        """Return a copy of the calls that passed, none of them imputed."""
+        return packed.take(self.genotypes.calls, self.selection.animals, self.selection.markers)
 
     def duplicate_groups(self, rows: np.ndarray) -> tuple[np.ndarray, list[Notice]]:
         """Return a group for each animal that passed; duplicates among `rows` share one."""
@@ -149,7 +150,7 @@ def _imputed(panel: Panel, joined: Joined, imputing: Imputing) -> Panel | None:
     is_sparse = chip_markers.mean(axis=1)[chips] < FULL_COVERAGE
     if not is_sparse.any():
         return panel
-    calls = packed.take(panel.genotypes.calls, selection.animals, selection.markers)  # A copy, to be filled in.
+    calls = panel.passed_calls()
     pool = Pool.of(panel.markers, packed.take_rows(calls, panel.pool))
     filler = Filler(pool, imputing.phaser, lambda share: imputing.progress(0.4 * share, "phasing the dense animals"))
     recorded = index_of(panel.genotypes.animals[selection.animals], imputing.recorded) >= 0

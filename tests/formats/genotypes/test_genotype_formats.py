@@ -69,7 +69,7 @@ def test_line_ends_and_encodings_do_not_matter(writer, resave, monkeypatch):
     assert_is(read(files).genotypes, sample, writer)
 
 
-@pytest.mark.parametrize(("n_animals", "n_markers"), [(1, 1), (4, 64), (5, 513), (257, 65), (514, 2100)])
+@pytest.mark.parametrize(("n_animals", "n_markers"), [(1, 1), (4, 64), (5, 513), (257, 65), (514, 2100), (4203, 520)])
 def test_a_bed_of_any_shape(n_animals, n_markers):
     sample = Sample.random(n_animals, n_markers)
     assert_is(read(w.plink(sample)).genotypes, sample, w.plink)
