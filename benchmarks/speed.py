@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
+from app.client import Client
 from app.core.names import index_of
 from benchmarks import peers
 from benchmarks.measure import Run, measured
@@ -46,6 +47,22 @@ class Cases:
         )
         effects = whole_job(self._trial, trait="raw", fixed=["pen"], weight="weight")
         yield "GBLUP, 300 fixed levels and weights", effects, "our GBLUP", plain
+
+    def client(self) -> Rows:
+        """The page is then given the calves, as when they are dropped on a release."""
+        trial = self._trial
+        with service(trial) as server, Client(server.url) as client:
+            with measured(server.process.pid) as run:
+                genotypes = client.upload_genotypes(trial.reference[0])["id"]
+                records = client.upload_phenotypes(trial.records)["id"]
+                model = client.train(genotypes, records, "gain", method="gblup", validation=FIVE_FOLDS)
+                client.release("gain", model["id"])
+                found = client.predict("gain", trial.calves[0])["predictions"]
+            run.accuracy = trial.accuracy({row["animal_id"]: row["gebv"] for row in found})
+            with measured(server.process.pid) as on_page:
+                post_files(server, "/ranking", trial.calves, release="gain").raise_for_status()
+        yield "GBLUP, 5 folds, by the Python client", run, "JanusX", self._janusx("-BLUP", "-cv", "5")
+        yield "ranking 1,000 calves on the page", on_page, "JanusX, refitting", self._janusx("-BLUP")
 
     def command_line(self) -> Rows:
         trial = self._trial
@@ -89,9 +106,9 @@ class Cases:
         yield "the default request: auto, 5 folds", ours, "JanusX GBLUP, 5 folds", self._janusx("-BLUP", "-cv", "5")
 
     def stacking(self) -> Rows:
-        trial = Trial(self._root, 800, 8000)  # On markers, scikit-learn would take hours at the usual size.
+        trial = Trial(self._root, 500, 5000)  # On markers, scikit-learn would take hours at the usual size.
         yield (
-            "stacking, 800 × 8,000",
+            "stacking, 500 × 5,000",
             whole_job(trial, method="stacking"),
             "scikit-learn",
             peers.sklearn_stacking(trial),
@@ -102,15 +119,24 @@ class Cases:
             trial = Trial(self._root, *shape)
             yield "GBLUP, {:,} × {:,}".format(*shape), whole_job(trial), "JanusX", peers.janusx(trial, "-BLUP")
 
-    def few_records(self) -> Rows:
-        trial = Trial(self._root, 100_000, 42_551, n_records=500)
-        yield "self_training, 500 records among 100,000", whole_job(trial, method="self_training"), "", None
+    def growth(self) -> Rows:
+        small = Trial(self._root, 25_000, 50_000)
+        first = whole_job(small)
+        yield "GBLUP, 25,000 × 50,000", first, "", None
+        shutil.rmtree(small.folder)
+        large = Trial(self._root, 100_000, 50_000)
+        yield "GBLUP, 100,000 × 50,000", whole_job(large), "ours at 25,000", first
+        few = Trial(self._root, 100_000, 50_000, n_records=500)
+        few.herd, few.reference = large.herd, large.reference
+        yield "self_training, 500 records among 100,000", whole_job(few, method="self_training"), "", None
+        shutil.rmtree(large.folder)
 
     def national(self) -> Rows:
-        for n_animals in 25_000, 50_000, 100_000:
-            trial = Trial(self._root, n_animals, 50_000)
-            yield f"GBLUP, {n_animals:,} × 50,000", whole_job(trial), "", None
-            shutil.rmtree(trial.folder)
+        trial = Trial(self._root, 50_000, 50_000)
+        gblup = whole_job(trial, validation=FIVE_FOLDS)
+        default = whole_job(trial, method="auto", validation=FIVE_FOLDS)
+        yield "the default request, 50,000 × 50,000", default, "our GBLUP, 5 folds", gblup
+        shutil.rmtree(trial.folder)
 
     def national_kernels(self) -> Rows:
         """Self-training has 2,000 animals to label."""

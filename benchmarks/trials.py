@@ -85,9 +85,10 @@ def service(trial: Trial) -> Iterator[Server]:
         yield server
 
 
-def post_files(server: Server, path: str, files: list[Path]) -> Any:
+def post_files(server: Server, path: str, files: list[Path], **fields: str) -> Any:
     with contextlib.ExitStack() as stack:
-        return server.client.post(path, files=[("file", stack.enter_context(file.open("rb"))) for file in files])
+        parts = [("file", stack.enter_context(file.open("rb"))) for file in files]
+        return server.client.post(path, files=parts, data=fields)
 
 
 def score(server: Server, model: str, files: list[Path]) -> dict[str, float]:

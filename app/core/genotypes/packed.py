@@ -12,6 +12,7 @@ from app.core.kernels.simd import load, splat, store
 
 MISSING = 3
 BYTES = np.uint64(0x0101010101010101)  # The lowest bit of each byte.
+TAKEN_COLUMNS = 2**16  # At a time, which bounds the memory that transposing takes.
 RUNS_A_TRANSPOSED_WORD = 1000  # Runs of columns that are copied in the time that 512 rows of one word are transposed.
 
 
@@ -56,26 +57,30 @@ def take(calls: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray
     """Return the packed `unpacked[rows][:, columns]`; a column of −1 is all missing."""
     result = empty(len(rows), len(columns))
     rows, columns = np.ascontiguousarray(rows, np.int64), np.asarray(columns, np.int64)
-    if not len(rows) or not len(columns):
-        return result
-    runs = _runs(columns)
-
-    def fill(span: slice) -> None:
-        # Transposing takes the same time for any number of rows up to 512, and however scattered the columns are.
-        if (span.stop - span.start) * len(runs) > RUNS_A_TRANSPOSED_WORD * (calls.shape[2] + result.shape[2]):
-            _take_transposed(calls, rows[span], columns, result[span])
-        else:
-            _take(calls, rows[span], runs, result[span])
-
-    in_parallel(fill, spans(len(rows), 512))
+    for part in spans(len(columns), TAKEN_COLUMNS):
+        _take_columns(calls, rows, columns[part], result, part.start)
     return result
 
 
-def _take_transposed(calls: np.ndarray, rows: np.ndarray, columns: np.ndarray, result: np.ndarray) -> None:
-    by_column = empty(64 * calls.shape[2] + 1, len(rows))
-    transpose_into(take_rows(calls, rows), 0, by_column[:-1], 0)
-    by_column[-1, 1] = ~np.uint64(0)  # The missing calls of column −1.
-    transpose_into(by_column.take(columns, axis=0), 0, result, 0)
+def _take_columns(calls: np.ndarray, rows: np.ndarray, columns: np.ndarray, result: np.ndarray, first: int) -> None:
+    """Fill `result` from its column `first`: by copying runs of columns or, if they are scattered, by transposing."""
+    runs = _runs(columns, first)
+    present = columns[columns >= 0]
+    words = slice(8 * (present.min() // 512), n_words(present.max() + 1)) if len(present) else slice(0, 0)
+    transposing = RUNS_A_TRANSPOSED_WORD * (words.stop - words.start + n_words(len(columns)))
+
+    def fill(span: slice) -> None:
+        if (span.stop - span.start) * len(runs) <= transposing:
+            _take(calls, rows[span], runs, result[span])
+            return
+        source = calls[rows[span], :, words]
+        by_column = empty(64 * source.shape[2] + 1, len(source))
+        transpose_into(np.ascontiguousarray(source), 0, by_column[:-1], 0)
+        by_column[-1, 1] = ~np.uint64(0)  # The missing calls of column −1.
+        taken = by_column.take(np.where(columns < 0, -1, columns - 64 * words.start), axis=0)
+        transpose_into(taken, 0, result[span], first)
+
+    in_parallel(fill, spans(len(rows), 512))
 
 
 def take_rows(calls: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -122,12 +127,12 @@ def ones(word: np.uint64) -> np.int64:
     return np.int64(word * np.uint64(0x0101010101010101) >> np.uint64(56))
 
 
-def _runs(columns: np.ndarray) -> np.ndarray:
+def _runs(columns: np.ndarray, first_target: int) -> np.ndarray:
     """Return (target, source, length) for each stretch of consecutive columns that stays in one word of each side."""
     target = np.arange(len(columns))
     follows = np.r_[False, np.where(columns[1:] < 0, columns[:-1] < 0, np.diff(columns) == 1)]
     starts = np.flatnonzero(~follows | (target % 64 == 0) | (columns % 64 == 0))
-    return np.column_stack([starts, columns[starts], np.diff(starts, append=len(columns))])
+    return np.column_stack([first_target + starts, columns[starts], np.diff(starts, append=len(columns))])
 
 
 @kernel

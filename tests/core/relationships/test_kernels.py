@@ -47,10 +47,12 @@ def test_packed_operations_equal_plain_indexing(n, m, missing, seed):
 @pytest.mark.parametrize("runs_a_word", [0, 10**9], ids=["transposing", "copying"])
 def test_both_ways_to_take_columns_agree_with_plain_indexing(monkeypatch, runs_a_word):
     monkeypatch.setattr(packed, "RUNS_A_TRANSPOSED_WORD", runs_a_word)
+    monkeypatch.setattr(packed, "TAKEN_COLUMNS", 512)
     codes, _, rng = draw(700, 1100, 0.02, 0)
-    rows, columns = rng.permutation(700)[:600], rng.integers(-1, 1100, 3000)
-    expected = np.where(columns < 0, packed.MISSING, codes[rows][:, columns])
-    assert (packed.take(packed.pack(codes), rows, columns) == packed.pack(expected)).all()
+    rows, scattered = rng.permutation(700)[:600], rng.integers(-1, 1100, 3000)
+    for columns in scattered, np.r_[np.sort(scattered), np.full(700, -1)]:
+        expected = np.where(columns < 0, packed.MISSING, codes[rows][:, columns])
+        assert (packed.take(packed.pack(codes), rows, columns) == packed.pack(expected)).all()
 
 
 @random_calls
