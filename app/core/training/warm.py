@@ -25,5 +25,6 @@ def warm_up() -> None:
     model.predict(genotypes)
     assert model.checker is not None
     fingerprinter, known = model.checker
+    known.prints.calls.flags.writeable = False  # As a stored model's are.
     check_samples(known.recorded(genotypes.animals, fingerprinter(genotypes)), known, search=True)
     model.predict(Genotypes(genotypes.animals[:1], genotypes.markers, packed.take_rows(genotypes.calls, np.arange(1))))
