@@ -4,6 +4,7 @@ import numpy as np
 from scipy import linalg
 
 from app.core.genotypes.centred import Centred
+from app.core.genotypes.sampling import evenly_spaced
 
 MAX_COMPONENTS = 16
 MARKERS_A_COMPONENT = 64  # With fewer, the components would fit an animal's own calls and hide their faults.
@@ -25,7 +26,7 @@ class Ancestry:
         self.axes = np.zeros((sample.n_markers, 0), np.float32)
         self.bounds = np.zeros((2, 0))
         if n_components:
-            Z = sample.on_markers(sample.spread_markers(N_MARKERS)).dense()
+            Z = sample.on_markers(evenly_spaced(sample.n_markers, N_MARKERS)).dense()
             components = linalg.eigh(Z @ Z.T, subset_by_index=[n_animals - n_components, n_animals - 1])[1]
             self.axes = sample.transposed_times(components, np.float32)
             lengths = np.sqrt(np.einsum("ij,ij->j", self.axes, self.axes)).clip(1e-3)

@@ -63,10 +63,6 @@ class Centred:
     def on_markers(self, markers: np.ndarray) -> "Centred":
         return Centred(packed.take(self.calls, np.arange(len(self)), markers), self.frequencies[markers])
 
-    def spread_markers(self, most: int) -> np.ndarray:
-        """Return evenly spaced markers: all of them, if there are no more than `most`."""
-        return np.linspace(0, self.n_markers - 1, min(most, self.n_markers)).round().astype(int)
-
     def dense(self) -> np.ndarray:
         """Return Z as float32. For few animals or few markers only."""
         Z = np.empty((len(self), -(-self.n_markers // LANES) * LANES), np.float32)

@@ -54,7 +54,8 @@ def _panels(factor: np.ndarray, size: int) -> Iterator[Panel]:
 
 def forward(factor: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """Return L⁻¹ applied to each row."""
-    vectors, out = vectors.astype(factor.dtype, copy=False), np.empty(vectors.shape, factor.dtype)
+    vectors = vectors.astype(factor.dtype, copy=False)
+    out = np.empty(vectors.shape, factor.dtype)
 
     def solve(share: slice) -> None:
         for panel in _panels(factor, vectors.shape[1]):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
+from app.core.genotypes.sampling import evenly_spaced
 from app.core.mixed.animal_model import AnimalModel, animal_model
 from app.core.mixed.cholesky import factorise, forward
 from app.core.mixed.fixed import independent_columns
@@ -109,7 +110,7 @@ def in_marker_space(means: MeanRecords, reference: Reference, freedom: float) ->
     """For one trait. `freedom` is the genetic term's degrees of freedom in the model with all markers."""
     noise = means.noise.diagonal()
     G = reference.genomic(means.rows)
-    markers = G.z.spread_markers(N_MARKERS)
+    markers = evenly_spaced(G.z.n_markers, N_MARKERS)
     is_sample = len(markers) < G.z.n_markers
     if is_sample:
         G = Genomic(G.z.on_markers(markers))

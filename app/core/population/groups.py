@@ -59,7 +59,7 @@ def unknown_parent_groups(population: Population) -> Groups:
 
 def _breeds(labels: np.ndarray) -> tuple[list[str], np.ndarray]:
     """Return the breeds and each label's index among them. Rare ones count as unknown, which is a breed too."""
-    names, codes, counts = np.unique(np.strings.upper(labels), return_inverse=True, return_counts=True)
+    names, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
     names[counts < MIN_PARENTS] = ""
     if np.count_nonzero(names) < 2:
         return [], np.zeros(len(labels), int)
@@ -69,7 +69,7 @@ def _breeds(labels: np.ndarray) -> tuple[list[str], np.ndarray]:
 
 def _inherited_breeds(population: Population) -> np.ndarray:
     """Give a parent of no stated breed, such as one without a row of its own, that of one of its offspring."""
-    breeds = population.breed.copy()
+    breeds = population.breed_in_capitals.copy()
     for rows in reversed(_by_generation(population)):
         offspring = np.repeat(rows, 2)
         parents = population.parents[rows].ravel()

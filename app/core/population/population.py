@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from app.core.names import index_of
+from app.core.names import first_occurrences, index_of
 
 UNKNOWN = -1  # In place of a parent's row.
 
@@ -28,6 +28,12 @@ class Population:
 
     def __len__(self) -> int:
         return len(self.animals)
+
+    @cached_property
+    def breed_in_capitals(self) -> np.ndarray:
+        """What breeds are compared by: Holstein and HOLSTEIN are one."""
+        firsts, codes = np.unique(first_occurrences(self.breed), return_inverse=True)
+        return np.array([breed.upper() for breed in self.breed[firsts].tolist()], str)[codes]
 
     @classmethod
     def unrelated(cls, animals: np.ndarray) -> Self:

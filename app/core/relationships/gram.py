@@ -65,16 +65,19 @@ def _add_gaps(
 ) -> None:
     """sums += Ew + We for one other animal, whose μ∘w is `weighted`, and whose no-calls are `own`, with `centres`."""
     for first in range(0, len(weighted), CHUNK):
-        part, row = weighted[first:], first // CHUNK * len(calls)
+        part = weighted[first:]
+        row = first // CHUNK * len(calls)
         for i in range(start, stop):
             subtotal = np.float32(0)
             for gap in range(np.uint64(starts[row + i]), np.uint64(starts[row + i + 1])):
                 subtotal += part[places[gap]]
             sums[i] += subtotal
     table = (np.array([0.0, -1, 0, 1]) - np.array([1, 1, 0.5, 1]) * centres[:, None]) * centres[:, None]
-    words, bits, one = (own >> 6).astype(np.uint64), (own & 63).astype(np.uint64), np.uint64(1)
+    words, bits = (own >> 6).astype(np.uint64), (own & 63).astype(np.uint64)
+    one = np.uint64(1)
     for i in range(start, stop):
-        homozygous, high, correction = calls[i, 0], calls[i, 1], 0.0
+        homozygous, high = calls[i, 0], calls[i, 1]
+        correction = 0.0
         for k in range(np.uint64(len(own))):
             correction += table[k, homozygous[words[k]] >> bits[k] & one | (high[words[k]] >> bits[k] & one) << one]
         sums[i] += correction

@@ -116,7 +116,7 @@ class Evaluation:
     @cached_property
     def _of_contemporaries(self) -> np.ndarray:
         """For each animal, the mean GEBV of those of its breed and year of birth."""
-        breeds = first_occurrences(self.population.breed)
+        breeds = first_occurrences(self.population.breed_in_capitals)
         years = np.nan_to_num(self.population.birth_years).astype(int)
         _, codes, counts = np.unique(10_000 * breeds + years, return_inverse=True, return_counts=True)
         return (np.bincount(codes, self.gebv) / counts)[codes]

@@ -40,7 +40,10 @@ def base_animals(spec: DataSpec, population: Population, records: Records) -> np
     wanted = base.model_dump(exclude_none=True) if base else {}
     if not wanted:
         return records.animals
-    known = {"born": population.birth_years, "sex": population.sex, "breed": population.breed, "herd": population.herd}
+    known = {"born": population.birth_years, "sex": population.sex, "herd": population.herd}
+    if "breed" in wanted:
+        known["breed"] = population.breed_in_capitals
+        wanted["breed"] = wanted["breed"].upper()
     animals = np.flatnonzero(np.all([known[field] == value for field, value in wanted.items()], axis=0))
     if not len(animals):
         raise InputError(f"No animal belongs to the base ({base}). It is looked for in the pedigree's columns.")

@@ -72,8 +72,7 @@ class Plan:
         animals = self.records.animals
         genotyped = animals[animals < self.population.n_genotyped]
         if self.groups.breeds:
-            breeds = np.strings.upper(self.population.breed[animals])  # As the groups have them.
-            labels[animals] = np.unique(breeds, return_inverse=True)[1]
+            labels[animals] = np.unique(self.population.breed_in_capitals[animals], return_inverse=True)[1]
         elif reference is not None and len(genotyped):
             labels[genotyped] = distinct_populations(reference.z.take(genotyped))
         return labels
@@ -109,7 +108,7 @@ def make_plan(
     records, record_notices = records_of(spec, table, owners)
     notices += record_notices
     if groups.breeds:
-        records, replaced = without_breed_effect(records, population.breed)
+        records, replaced = without_breed_effect(records, population.breed_in_capitals)
         notices += replaced
     traits = [records, *records.helpers.values()]
     checks_effects = not check_only or max(n_dense_levels(part.effects) for part in traits) <= QUICK_LEVELS

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from app.contracts.summaries import AnimalCounts, EffectEstimate, GroupEstimate, PedigreeSummary
 from app.core.genotypes.filters import tally
 from app.core.mixed.animal_model import AnimalModel, animal_model
@@ -71,7 +69,7 @@ def _effects(model: AnimalModel) -> list[EffectEstimate]:
 def _pedigree(plan: Plan, evaluation: Evaluation) -> PedigreeSummary:
     population = plan.population
     founders = (population.parents == UNKNOWN).all(axis=1)
-    labels = np.strings.upper(population.breed[founders])
+    labels = population.breed_in_capitals[founders]
     breeds = []
     for breed in plan.groups.breeds:
         gebvs = evaluation.gebv[founders][labels == breed]

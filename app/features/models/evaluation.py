@@ -27,7 +27,7 @@ def select_animals(evaluation: Evaluation, query: AnimalQuery) -> np.ndarray:
     if query.animal_id:
         wanted &= population.animals == query.animal_id
     if query.breed:
-        wanted &= population.breed == query.breed
+        wanted &= population.breed_in_capitals == query.breed.upper()
     if query.genotyped is not None:
         wanted &= evaluation.genotyped == query.genotyped
     if query.filters:

@@ -322,3 +322,14 @@ def test_a_breed_is_one_population_in_any_letter_case():
     breeds[::2] = np.strings.lower(breeds[::2])
     summary = evaluated(programme, sets=[], pedigree=replace(programme.pedigree, breed=breeds), validation={})[0]
     assert len(summary.validation.within_populations.populations) == 3  # A, B and their crosses.
+
+
+def test_the_letter_case_of_breeds_changes_neither_the_base_nor_any_gebv():
+    programme = simulate_programme(480, 10, 100, n_years=8, n_sires=3, two_breeds=True, seed=2)
+    breeds = programme.pedigree.breed.copy()
+    breeds[::2] = np.strings.lower(breeds[::2])
+    clean, typed = (
+        evaluated(programme, sets=[], pedigree=pedigree, base={"breed": base})[1].evaluation.gebv
+        for pedigree, base in ((programme.pedigree, "A"), (replace(programme.pedigree, breed=breeds), "a"))
+    )
+    np.testing.assert_allclose(typed, clean, atol=1e-9)
