@@ -55,7 +55,7 @@ class Cases:
             with measured(server.process.pid) as run:
                 genotypes = client.upload_genotypes(trial.reference[0])["id"]
                 records = client.upload_phenotypes(trial.records)["id"]
-                model = client.train(genotypes, records, "gain", method="gblup", validation=FIVE_FOLDS)
+                model = client.train(genotypes, records, "gain", method="gblup", validation=FIVE_FOLDS, better="higher")
                 client.release("gain", model["id"])
                 found = client.predict("gain", trial.calves[0])["predictions"]
             run.accuracy = trial.accuracy({row["animal_id"]: row["gebv"] for row in found})

@@ -15,7 +15,7 @@ from app.core.genotypes.sets import Genotypes
 from app.core.simulation import Herd, simulate_herd
 from app.formats.genotypes.plink_writer import write_plink
 from benchmarks.measure import Run, measured
-from tests.harness import Server, gebvs, ok, train, upload, upload_herd
+from tests.harness import Server, finish, gebvs, ok, train, upload, upload_herd
 
 N_CALVES = 1000
 
@@ -99,7 +99,12 @@ def fit(server: Server, trial: Trial, **request: Any) -> str:
     """Upload and train; by default GBLUP with no validation."""
     genotypes = ok(post_files(server, "/v1/genotypes", trial.reference))["id"]
     data = {"genotypes": [genotypes], "phenotypes": upload(server.client, "phenotypes", trial.records.read_bytes())}
-    return train(server.client, data, **{"trait": "gain", "validation": {"scheme": "none"}} | request)
+    request = {"trait": "gain", "method": "gblup", "validation": {"scheme": "none"}} | request
+    accepted = ok(server.client.post("/v1/models", json=data | request))
+    while (job := finish(server.client, accepted["job_id"]))["ended_at"] is None:
+        pass
+    assert job["status"] == "succeeded", job
+    return accepted["id"]
 
 
 def whole_job(trial: Trial, **request: Any) -> Run:
