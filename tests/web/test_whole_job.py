@@ -82,6 +82,7 @@ def test_the_whole_job(page, server, society):
     )
     page.get_by_label("Release as").clear()
     page.get_by_label("Release as").press_sequentially("growth\n")
+    page.wait_for_url("**/releases/growth")
 
     click(page, "society")
     for kind, file in {"genotypes": society.calves, "phenotypes": society.later_records}.items():
